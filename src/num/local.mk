@@ -1,0 +1,3 @@
+libhssrecon_a_SOURCES += src/num/fft.c src/num/kernels.c src/num/kernels.h src/num/simd.h \
+	src/num/vector_kernels.h
+kernel_sources += src/num/vector_kernels.c
