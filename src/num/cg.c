@@ -1,0 +1,150 @@
+#include "num/cg.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hssrecon/memory.h"
+#include "num/vector_kernels.h"
+
+/* A pass does all its work on one block before the next, so that it reads memory once. */
+#define BLOCK ((size_t)1024)
+#define LEAST_CHUNK (32 * BLOCK)
+#define MOST_CHUNKS ((size_t)64)
+
+/* y = a x + b y, or y = a x + b source where that is given. */
+struct update {
+    float a, b;
+    const float *x, *source;
+    float *y;
+};
+
+/* Updates in order, then a dot product. Whatever is NULL is left out. */
+struct pass {
+    struct update updates[2];
+    const float *left, *right;
+    size_t length, chunk;
+    double *sums;
+};
+
+static void run_chunk(void *context, size_t index, size_t lane)
+{
+    (void)lane;
+    const struct pass *pass = context;
+    const struct hss_vector_kernels *kernels = HSS_KERNELS(hss_vector_kernels);
+    size_t end = hss_size_min((index + 1) * pass->chunk, pass->length);
+    double sum = 0;
+    for (size_t at = index * pass->chunk; at < end; at += BLOCK) {
+        size_t count = hss_size_min(BLOCK, end - at);
+        for (size_t i = 0; i < HSS_COUNT(pass->updates); i++) {
+            const struct update *update = &pass->updates[i];
+            if (!update->y)
+                continue;
+            if (update->source && update->source != update->y)
+                memcpy(update->y + at, update->source + at, count * sizeof(float));
+            kernels->combine(update->a, update->x + at, update->b, update->y + at, count);
+        }
+        if (pass->left)
+            sum += kernels->dot(pass->left + at, pass->right + at, count);
+    }
+    pass->sums[index] = sum;
+}
+
+static double run_pass(size_t length, struct pass pass)
+{
+    double sums[MOST_CHUNKS], sum = 0;
+    pass.sums = sums;
+    pass.length = length;
+    pass.chunk = hss_size_max(hss_size_round_up(length / MOST_CHUNKS + 1, BLOCK), LEAST_CHUNK);
+    size_t chunks = (length + pass.chunk - 1) / pass.chunk;
+    hss_parallel(chunks, run_chunk, &pass);
+    for (size_t i = 0; i < chunks; i++)
+        sum += sums[i];
+    return sum;
+}
+
+double hss_cg_dot(const float *x, const float *y, size_t length)
+{
+    return run_pass(length, (struct pass){.left = x, .right = y});
+}
+
+bool hss_cg_alloc(struct hss_cg *cg, size_t length, struct hss_error *error)
+{
+    *cg = (struct hss_cg){
+        .length = length,
+        .residual = hss_alloc_uncleared(length, sizeof(float), error),
+        .direction = hss_alloc_uncleared(length, sizeof(float), error),
+        .applied = hss_alloc_uncleared(length, sizeof(float), error),
+    };
+    if (cg->residual && cg->direction && cg->applied)
+        return true;
+    hss_cg_free(cg);
+    return false;
+}
+
+void hss_cg_free(struct hss_cg *cg)
+{
+    free(cg->residual);
+    free(cg->direction);
+    free(cg->applied);
+    *cg = (struct hss_cg){0};
+}
+
+/* residual = a applied + b source. Returns its squared norm. */
+static double update_residual(struct hss_cg *cg, double a, double b, const float *source)
+{
+    struct update update = {.a = a, .x = cg->applied, .b = b, .source = source, .y = cg->residual};
+    double energy = run_pass(cg->length, (struct pass){{update}, cg->residual, cg->residual});
+    cg->last_residual = sqrt(energy);
+    return energy;
+}
+
+bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float *x,
+                  struct hss_error *error)
+{
+    struct hss_cg_record *record = problem->record;
+    const float *steepest = problem->precondition ? cg->applied : cg->residual;
+    const float *previous = steepest;
+    problem->apply(problem->context, x, cg->applied);
+    double energy = problem->right_side ? update_residual(cg, -1, 1, problem->right_side)
+                                        : update_residual(cg, -1, 0, cg->applied);
+    cg->first_residual = cg->last_residual;
+
+    /* A move waits for the next direction's pass, which reads the same vector. */
+    struct update move = {0};
+    double previous_energy = INFINITY;
+    for (cg->steps = 0; cg->steps < problem->steps; cg->steps++) {
+        size_t step = cg->steps;
+        if (!(cg->last_residual > problem->tolerance * cg->first_residual))
+            break;
+        double fraction = problem->from + (problem->to - problem->from) * step / problem->steps;
+        if (!hss_monitor_step(problem->monitor, problem->stage, fraction, error))
+            return false;
+        if (problem->precondition)
+            energy = problem->precondition(problem->context, cg->residual, cg->applied);
+
+        double turn = energy / previous_energy;
+        if (record && step > 0)
+            turn = record->turns[step - 1] = record->replay ? record->turns[step - 1] : turn;
+        float *direction = record ? record->directions + step * cg->length : cg->direction;
+        struct update renew = {.a = 1, .x = steepest, .b = turn, .source = previous, .y = direction};
+        run_pass(cg->length, (struct pass){.updates = {move, renew}});
+        move.y = NULL;
+
+        double curvature = problem->apply(problem->context, direction, cg->applied);
+        if (!(curvature > 0))
+            break;
+        double length = energy / curvature;
+        if (record)
+            length = record->lengths[step] = record->replay ? record->lengths[step] : length;
+        else
+            move = (struct update){.a = length, .x = direction, .b = 1, .y = x};
+        previous = direction;
+        previous_energy = energy;
+        if (!record || step + 1 < problem->steps)
+            energy = update_residual(cg, -length, 1, NULL);
+    }
+    if (move.y)
+        run_pass(cg->length, (struct pass){.updates = {move}});
+    return true;
+}
