@@ -94,7 +94,8 @@ void hss_cg_free(struct hss_cg *cg)
 static double update_residual(struct hss_cg *cg, double a, double b, const float *source)
 {
     struct update update = {.a = a, .x = cg->applied, .b = b, .source = source, .y = cg->residual};
-    double energy = run_pass(cg->length, (struct pass){{update}, cg->residual, cg->residual});
+    struct pass pass = {.updates = {update}, .left = cg->residual, .right = cg->residual};
+    double energy = run_pass(cg->length, pass);
     cg->last_residual = sqrt(energy);
     return energy;
 }
@@ -127,7 +128,8 @@ bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float
         if (record && step > 0)
             turn = record->turns[step - 1] = record->replay ? record->turns[step - 1] : turn;
         float *direction = record ? record->directions + step * cg->length : cg->direction;
-        struct update renew = {.a = 1, .x = steepest, .b = turn, .source = previous, .y = direction};
+        struct update renew = {
+            .a = 1, .x = steepest, .b = turn, .source = previous, .y = direction};
         run_pass(cg->length, (struct pass){.updates = {move, renew}});
         move.y = NULL;
 
