@@ -61,6 +61,11 @@ static inline uint64_t hss_mrd_flag(int flag)
     return (uint64_t)1 << (flag - 1);
 }
 
+/* In bytes; 0 for an unknown data type. */
+size_t hss_mrd_pixel_size(const ISMRMRD_ImageHeader *head);
+/* Over all channels. */
+size_t hss_mrd_pixel_count(const ISMRMRD_ImageHeader *head);
+
 /* Reading */
 
 /* Frames the message that starts at `bytes`. While `head_size` comes back above `available`, only
