@@ -34,8 +34,8 @@ struct hss_drawn {
     size_t groups, candidates;
 };
 
-/* Sets chosen[row][column] to 1 at the drawn groups' positions, and to 0 elsewhere. Draws the
- * nearest whole share of the candidate groups, but at least one, and all only if there is one. */
+/* Sets chosen[row][column] to 1 at the drawn groups' positions, and to 0 elsewhere. Draws that
+ * share of the candidate groups, rounded down, but at least one, and all only if there is one. */
 bool hss_split_draw(const struct hss_split *split, const struct hss_draw *draw,
                     struct hss_random *random, uint8_t *chosen, struct hss_drawn *drawn,
                     struct hss_error *error);
