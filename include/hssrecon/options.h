@@ -4,22 +4,14 @@
 
 #include <jansson.h>
 
-#include "hssrecon/recon.h"
+#include "hssrecon/evaluate.h"
 
 /* In bytes of UTF-8, without the final NUL. */
 #define HSS_OPTION_TEXT_LIMIT 1024
 
-enum hss_pattern {
-    HSS_PATTERN_NONE,
-    HSS_PATTERN_UNIFORM,
-    HSS_PATTERN_RADIAL,
-    HSS_PATTERN_POISSON,
-    HSS_PATTERN_COUNT,
-};
-
 struct hss_undersample {
     enum hss_pattern pattern;
-    double acceleration;
+    double acceleration; /* 0 leaves the scan as it is */
 };
 
 /* What to do with a line that comes twice with every counter equal. */
@@ -99,6 +91,9 @@ bool hss_options_set_json(struct hss_options *options, const char *name, const j
 /* Sets each member of an object, such as one from hss_options_to_json. */
 bool hss_options_from_json(struct hss_options *options, const json_t *object,
                            struct hss_error *error);
+
+/* Holds settings from elsewhere to the options' ranges. */
+bool hss_settings_check(const struct hss_recon_settings *settings, struct hss_error *error);
 
 /* The caller owns these, which are NULL when memory runs out. */
 json_t *hss_options_to_json(const struct hss_options *options);

@@ -49,6 +49,9 @@ struct hss_pipeline {
     const atomic_bool *stop;
     /* From any thread, one call at a time; may be NULL. Images that it counts are on disk. */
     void (*progress)(void *context, const struct hss_progress *progress);
+    /* Called on the caller's thread before large allocations, and again if the run needs more.
+     * Blocks until `bytes`, which are within the budget, are its own. May be NULL. */
+    bool (*reserve)(void *context, size_t bytes, struct hss_error *error);
     void *context;
 };
 

@@ -4,8 +4,7 @@
 
 const char *const hss_priority_names[HSS_PRIORITY_COUNT] = {"urgent", "normal", "batch"};
 
-static const char *const pattern_names[HSS_PATTERN_COUNT] = {"none", "uniform", "radial",
-                                                             "poisson"};
+static const char *const pattern_names[HSS_PATTERN_COUNT] = {"uniform", "radial", "poisson"};
 static const char *const duplicates_names[HSS_DUPLICATES_COUNT] = {"refuse", "average", "first",
                                                                    "last"};
 static const char *const centre_names[HSS_CENTRE_COUNT] = {"check", "header", "user", "peak"};

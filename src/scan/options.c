@@ -25,7 +25,7 @@ void hss_option_describe(const struct hss_option *option, char *text, size_t siz
     for (size_t i = 0; i < option->choice_count; i++) {
         size_t used = strlen(choices);
         const char *joint = i + 1 == option->choice_count ? " or " : ", ";
-        bool has_ratio = option->type == HSS_OPTION_UNDERSAMPLE && i != HSS_PATTERN_NONE;
+        bool has_ratio = option->type == HSS_OPTION_UNDERSAMPLE;
         snprintf(choices + used, sizeof choices - used, "%s%s%s", i > 0 ? joint : "",
                  option->choices[i], has_ratio ? ":R" : "");
     }
@@ -46,7 +46,8 @@ void hss_option_describe(const struct hss_option *option, char *text, size_t siz
         snprintf(text, size, "UTF-8 text of at most %d bytes", HSS_OPTION_TEXT_LIMIT);
         break;
     case HSS_OPTION_UNDERSAMPLE:
-        snprintf(text, size, "%s, with R from %g to %g", choices, option->minimum, option->maximum);
+        snprintf(text, size, "none, or %s with R from %g to %g", choices, option->minimum,
+                 option->maximum);
         break;
     }
 }
@@ -109,22 +110,23 @@ static bool parse_text(const char *text, char *value)
 }
 
 static bool parse_undersample(const struct hss_option *option, const char *text,
-                              struct hss_undersample *value)
+                              struct hss_options *options)
 {
-    struct hss_undersample parsed = {0};
-    const char *rest = strchrnul(text, ':');
-    if (!parse_choice(option, text, (size_t)(rest - text), &parsed.pattern))
+    unsigned pattern = 0;
+    double acceleration = 0;
+    const char *colon = strchr(text, ':');
+    if (colon ? !parse_choice(option, text, (size_t)(colon - text), &pattern) ||
+                    !parse_number(option, colon + 1, &acceleration)
+              : strcmp(text, "none") != 0)
         return false;
-    if (parsed.pattern == HSS_PATTERN_NONE
-            ? *rest
-            : !*rest || !parse_number(option, rest + 1, &parsed.acceleration))
-        return false;
-    *value = parsed;
+    options->undersample.pattern = pattern;
+    options->undersample.acceleration = acceleration;
     return true;
 }
 
-static bool parse(const struct hss_option *option, const char *text, void *member)
+static bool parse(const struct hss_option *option, const char *text, struct hss_options *options)
 {
+    void *member = (char *)options + option->offset;
     switch (option->type) {
     case HSS_OPTION_CHOICE:
         return parse_choice(option, text, strlen(text), member);
@@ -137,7 +139,7 @@ static bool parse(const struct hss_option *option, const char *text, void *membe
     case HSS_OPTION_TEXT:
         return parse_text(text, member);
     case HSS_OPTION_UNDERSAMPLE:
-        return parse_undersample(option, text, member);
+        return parse_undersample(option, text, options);
     }
     return false;
 }
@@ -152,6 +154,13 @@ static bool refuse_name(const char *name, struct hss_error *error)
     return hss_fail(error, HSS_BAD_OPTION, "there is no option named \"%s\"", shown);
 }
 
+static bool refuse_value(const struct hss_option *option, struct hss_error *error)
+{
+    char accepted[192];
+    hss_option_describe(option, accepted, sizeof accepted);
+    return hss_fail(error, HSS_BAD_OPTION, "option %s must be %s", option->name, accepted);
+}
+
 /* `text` is NULL for a value that has no such form. */
 static bool set(struct hss_options *options, const char *name, const char *text,
                 struct hss_error *error)
@@ -159,11 +168,7 @@ static bool set(struct hss_options *options, const char *name, const char *text,
     const struct hss_option *option = hss_option_find(name);
     if (!option)
         return refuse_name(name, error);
-    if (text && parse(option, text, (char *)options + option->offset))
-        return true;
-    char accepted[192];
-    hss_option_describe(option, accepted, sizeof accepted);
-    return hss_fail(error, HSS_BAD_OPTION, "option %s must be %s", name, accepted);
+    return (text && parse(option, text, options)) || refuse_value(option, error);
 }
 
 bool hss_options_set(struct hss_options *options, const char *name, const char *value,
@@ -203,10 +208,30 @@ bool hss_options_from_json(struct hss_options *options, const json_t *object,
     return true;
 }
 
+static bool is_in_range(const struct hss_option *option, const struct hss_options *options)
+{
+    const void *member = (const char *)options + option->offset;
+    if (option->type == HSS_OPTION_CHOICE)
+        return *(const unsigned *)member < option->choice_count;
+    if (option->type != HSS_OPTION_INTEGER && option->type != HSS_OPTION_REAL)
+        return true;
+    double number =
+        option->type == HSS_OPTION_REAL ? *(const double *)member : *(const uint32_t *)member;
+    return number >= option->minimum && number <= option->maximum;
+}
+
+bool hss_settings_check(const struct hss_recon_settings *settings, struct hss_error *error)
+{
+    struct hss_options options = {.recon = *settings};
+    for (size_t i = 0; i < hss_option_count; i++)
+        if (!is_in_range(&hss_option_table[i], &options))
+            return refuse_value(&hss_option_table[i], error);
+    return true;
+}
+
 static json_t *value_to_json(const struct hss_option *option, const struct hss_options *options)
 {
     const void *member = (const char *)options + option->offset;
-    const struct hss_undersample *undersample = &options->undersample;
     switch (option->type) {
     case HSS_OPTION_CHOICE:
         return json_string(option->choices[*(const unsigned *)member]);
@@ -219,10 +244,10 @@ static json_t *value_to_json(const struct hss_option *option, const struct hss_o
     case HSS_OPTION_TEXT:
         return json_string(member);
     case HSS_OPTION_UNDERSAMPLE:
-        if (undersample->pattern == HSS_PATTERN_NONE)
-            return json_string(option->choices[HSS_PATTERN_NONE]);
-        return json_sprintf("%s:%.15g", option->choices[undersample->pattern],
-                            undersample->acceleration);
+        if (options->undersample.acceleration == 0)
+            return json_string("none");
+        return json_sprintf("%s:%.15g", option->choices[options->undersample.pattern],
+                            options->undersample.acceleration);
     }
     return NULL;
 }

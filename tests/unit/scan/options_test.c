@@ -1,5 +1,6 @@
 #include "unit/unit.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "hssrecon/memory.h"
@@ -83,12 +84,26 @@ static void every_default_is_accepted(void **state)
     }
 }
 
+static void foreign_settings_are_held_to_the_ranges(void **state)
+{
+    (void)state;
+    struct hss_error error;
+    struct hss_recon_settings bad[] = {hss_recon_defaults, hss_recon_defaults, hss_recon_defaults};
+    require_ok(hss_settings_check(&bad[0], &error));
+    bad[0].method = HSS_METHOD_COUNT;
+    bad[1].learning_rate = NAN;
+    bad[2].train_steps = 0;
+    for (size_t i = 0; i < HSS_COUNT(bad); i++)
+        assert_false(hss_settings_check(&bad[i], &error));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_survive_json),
         cmocka_unit_test(a_bad_value_names_its_option_and_changes_nothing),
         cmocka_unit_test(every_default_is_accepted),
+        cmocka_unit_test(foreign_settings_are_held_to_the_ranges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
