@@ -21,7 +21,7 @@ struct hss_listener_settings {
 
 struct hss_listener;
 
-/* `jobs` must outlive the listener. */
+/* `jobs` must outlive the listener, and be stopped before it. */
 struct hss_listener *hss_listener_start(const struct hss_listener_settings *settings,
                                         struct hss_jobs *jobs, struct hss_error *error);
 /* Closes every connection and frees the listener, which may be NULL. Jobs whose data has all
