@@ -106,21 +106,15 @@ void hss_split_free(struct hss_split *split)
     *split = (struct hss_split){0};
 }
 
-static bool is_central(size_t at, size_t length, size_t side)
-{
-    side = hss_size_min(side, length);
-    return at - (length / 2 - side / 2) < side;
-}
-
 /* Marks the positions that may be drawn. */
 static void mark_eligible(const struct hss_split *split, const struct hss_draw *draw,
                           uint8_t *eligible)
 {
     bool lines = split->kind == HSS_GROUPS_LINES;
     for (size_t row = 0, i = 0; row < split->rows; row++) {
-        bool central_row = is_central(row, split->rows, draw->protected_rows);
+        bool central_row = hss_is_central(row, split->rows, draw->protected_rows);
         for (size_t column = 0; column < split->columns; column++, i++) {
-            bool central_column = is_central(column, split->columns, draw->protected_columns);
+            bool central_column = hss_is_central(column, split->columns, draw->protected_columns);
             bool kept = lines ? (split->along_rows ? central_row : central_column)
                               : central_row && central_column;
             eligible[i] =

@@ -22,6 +22,12 @@ bool hss_split_alloc(struct hss_split *split, const struct hss_kspace *kspace, e
 /* Also fine on a zeroed struct. */
 void hss_split_free(struct hss_split *split);
 
+/* Whether an index is among the `side` around the centre of k-space. */
+static inline bool hss_is_central(size_t at, size_t length, size_t side)
+{
+    return side >= length || at - (length / 2 - side / 2) < side;
+}
+
 struct hss_draw {
     double share;
     const uint8_t *among; /* [row][column], nonzero where a position may be drawn; NULL for all */
