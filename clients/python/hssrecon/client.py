@@ -68,7 +68,7 @@ class Client:
     ) -> None:
         self._transport = Transport(
             url or os.environ.get("HSSRECON_URL") or "http://127.0.0.1:9020",
-            (token or os.environ.get("HSSRECON_TOKEN", "")).strip(),
+            (token or os.environ.get("HSSRECON_TOKEN") or "").strip(),
             ca_file or os.environ.get("HSSRECON_CA_FILE") or None,
             retry,
         )
@@ -96,8 +96,7 @@ class Client:
             return source.arrange(images)
         if len({image.pixels.shape for image in images}) > 1:
             raise ValueError(f"the images differ in size; get them with images({job['id']!r})")
-        stack = np.stack([image.pixels for image in images])
-        return stack if view == "kspace" else stack[:, 0]
+        return np.stack([image.pixels if view == "kspace" else image.pixels[0] for image in images])
 
     def submit(self, source: Source, *, key: str | None = None, **options: Option) -> Job:
         """Uploads a file, a file's bytes, or k-space. The same `key` again gives the same job."""

@@ -26,7 +26,7 @@ class KSpace:
     def __init__(
         self,
         values: ArrayLike,
-        axes: str | None = None,
+        axes: str = "",
         *,
         mask: ArrayLike | None = None,
         voxel_mm: tuple[float, float, float] = (1.0, 1.0, 1.0),
@@ -87,6 +87,9 @@ class KSpace:
         arranged = np.zeros((*outer, channels, samples), images[0].pixels.dtype)
         for image in images:
             place = tuple(image.header[counter] for counter in _COUNTERS[:3])
-            arranged[place] = np.moveaxis(image.pixels, 0, -2)
+            pixels = image.pixels
+            if pixels.shape[1] < outer[-2]:  # a volume's mask comes as one picture of z by y
+                pixels = pixels[:, 0, ..., None]
+            arranged[place] = np.moveaxis(pixels, 0, -2)
         kept = self._axes if channels > 1 else self._axes.replace("c", "")
         return np.ascontiguousarray(np.einsum(f"{_ORDER}->{kept}", arranged))

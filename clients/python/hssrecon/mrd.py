@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .errors import Error
 
-_HEADER_ID, _CLOSE_ID, _ACQUISITION_ID, _IMAGE_ID = 3, 4, 1008, 1022
+_HEADER_ID, _CLOSE_ID, _TEXT_ID, _ACQUISITION_ID, _IMAGE_ID = 3, 4, 5, 1008, 1022
 CLOSE = struct.pack("<H", _CLOSE_ID)
 
 _GEOMETRY = [
@@ -117,7 +117,7 @@ def read_images(stream: bytes) -> list[Image]:
     offset = 0
     try:
         while (message := struct.unpack_from("<H", stream, offset)[0]) != _CLOSE_ID:
-            if message == _HEADER_ID:
+            if message in (_HEADER_ID, _TEXT_ID):
                 offset += 6 + struct.unpack_from("<I", stream, offset + 2)[0]
             elif message == _IMAGE_ID:
                 image, offset = _read_image(stream, offset + 2)

@@ -95,7 +95,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
         """Tries again while the daemon is busy, or away after it was reached once."""
-        pairs = {name: _as_text(value) for name, value in (query or {}).items() if value is not None}
+        pairs = {key: _as_text(value) for key, value in (query or {}).items() if value is not None}
         target = f"{self._url.path.rstrip('/')}{path}?{urllib.parse.urlencode(pairs)}".rstrip("?")
         all_headers = {**self._headers, **(headers or {})}
         pause, deadline = _FIRST_PAUSE_SECONDS, None
