@@ -1,4 +1,6 @@
-dashboard_files = $(addprefix clients/dashboard/,index.html)
+dashboard_files = $(addprefix clients/dashboard/,index.html icon.svg controls.css layout.css api.js \
+	chart.js connection.js dom.js figures.js format.js job.js main.js pace.js pane.js queue.js \
+	service.js stack.js upload.js viewer.js)
 
 libhssrecon_a_SOURCES += clients/dashboard/assets.c
 EXTRA_DIST += $(dashboard_files)
