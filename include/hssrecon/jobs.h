@@ -34,6 +34,12 @@ struct hss_job_name {
 struct hss_job_name hss_job_name(hss_job_id id);
 bool hss_job_id_parse(const char *text, hss_job_id *id);
 
+/* For json_dumps: one line, and 0.1 as 0.1. */
+#define HSS_JSON_STYLE (JSON_COMPACT | JSON_REAL_PRECISION(15))
+
+/* A string, even if the message is not UTF-8. */
+json_t *hss_error_message_to_json(const struct hss_error *error);
+
 struct hss_jobs_settings {
     char directory[PATH_MAX];
     uint64_t memory_budget; /* bytes, for all running jobs together */
@@ -54,8 +60,16 @@ bool hss_jobs_start(struct hss_jobs *jobs, struct hss_pool *pool,
 void hss_jobs_stop(struct hss_jobs *jobs);
 /* After hss_jobs_stop, and once every upload is closed. */
 void hss_jobs_close(struct hss_jobs *jobs);
+/* For the handler of a fatal signal: tells the next daemon that this one was not just killed. */
+void hss_jobs_mark_crash(const struct hss_jobs *jobs);
+/* Fails with the reason why a new job would be refused now. */
+bool hss_jobs_accepting(struct hss_jobs *jobs, struct hss_error *error);
+/* An empty file with no name on the state directory's disk, or -1. */
+int hss_jobs_temporary_file(const struct hss_jobs *jobs, struct hss_error *error);
 
 /* Receiving a scan: begin, write, commit, close. One thread at a time for each upload. */
+
+#define HSS_IDEMPOTENCY_KEY_LIMIT 255
 
 struct hss_submission {
     const struct hss_options *options; /* copied */
@@ -99,10 +113,22 @@ json_t *hss_jobs_describe(struct hss_jobs *jobs, hss_job_id id, struct hss_error
 /* The job's hss_pipeline.directory. */
 bool hss_jobs_result_directory(const struct hss_jobs *jobs, hss_job_id id, char path[PATH_MAX],
                                struct hss_error *error);
+/* The upload as it came, open for reading, or -1. */
+int hss_jobs_open_input(const struct hss_jobs *jobs, hss_job_id id, struct hss_error *error);
 
 /* Fails with HSS_CONFLICT if the job is done or has failed. */
 bool hss_jobs_cancel(struct hss_jobs *jobs, hss_job_id id, struct hss_error *error);
 /* Stops the job if need be, and removes it with its files. */
 bool hss_jobs_delete(struct hss_jobs *jobs, hss_job_id id, struct hss_error *error);
+
+struct hss_job_filter {
+    bool states[HSS_STATE_COUNT];
+    hss_job_id before; /* only older jobs */
+    size_t limit;
+};
+
+/* {"jobs": [...], "next": ...}, newest first. The caller owns the object. */
+json_t *hss_jobs_list(struct hss_jobs *jobs, const struct hss_job_filter *filter,
+                      struct hss_error *error);
 
 #endif
