@@ -111,10 +111,12 @@ static enum hss_verdict call_patiently(struct hss_line *line, struct hss_call ca
 enum hss_verdict hss_line_claim(struct hss_line *line, struct hss_order *order,
                                 struct hss_error *error)
 {
-    enum hss_verdict verdict = call_patiently(line, (struct hss_call){.verb = HSS_VERB_CLAIM}, 0);
+    enum hss_verdict verdict = call_once(line, (struct hss_call){.verb = HSS_VERB_CLAIM}, 0);
     if (verdict == HSS_VERDICT_GO)
         hss_order_read(order, line->answer.bytes, line->answer.length, error);
-    return verdict;
+    /* The broker takes minutes to notice a machine that lost power, and its tickets would keep
+     * workers waiting all that time. An owner that is alive replaces a ticket that was dropped. */
+    return verdict == HSS_VERDICT_SILENT ? HSS_VERDICT_GONE : verdict;
 }
 
 struct hss_plane *hss_line_borrow(struct hss_line *line)
