@@ -54,6 +54,7 @@ static enum hss_code code_from_errno(int number)
     switch (number) {
     case ENOSPC:
     case EDQUOT:
+    case EFBIG:
         return HSS_DISK_FULL;
     case ENOMEM:
         return HSS_OUT_OF_MEMORY;

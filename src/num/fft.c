@@ -11,11 +11,13 @@
 #include "hssrecon/log.h"
 #include "hssrecon/pool.h"
 
-/* Transforms that hss_fft_centred does at once: a cache line of each sample. */
-#define TILE ((size_t)8)
+/* Transforms that hss_fft_centred does at once: two cache lines of each sample. */
+#define TILE ((size_t)16)
+/* Usual lengths take a tenth of a second. */
+#define MEASURING_SECONDS 1.0
 
 struct hss_fft_plan {
-    struct hss_fft_batch batch;
+    size_t length;
     fftwf_plan plan;
     struct hss_fft_plan *next;
 };
@@ -44,82 +46,64 @@ static void save_wisdom(void)
 
 size_t hss_fft_quick_size(size_t size, size_t multiple)
 {
-    for (size = hss_size_round_up(hss_size_max(size, 1), multiple);; size += multiple) {
-        size_t rest = size;
-        for (size_t factor = 2; factor <= 7; factor++)
-            while (rest % factor == 0)
-                rest /= factor;
-        if (rest == 1)
-            return size;
+    /* FFTW's best codelets make these twice as quick as the other products of small primes. */
+    static const size_t odd_parts[] = {1, 3, 5, 15, 25};
+    size_t best = SIZE_MAX;
+    for (size_t i = 0; i < HSS_COUNT(odd_parts); i++) {
+        size_t candidate = odd_parts[i] * multiple;
+        while (candidate < size)
+            candidate *= 2;
+        best = hss_size_min(best, candidate);
     }
+    return best;
 }
 
-static bool same_layout(struct hss_fft_layout a, struct hss_fft_layout b)
+static const struct hss_fft_plan *find_plan(size_t length)
 {
-    return a.stride == b.stride && a.distance == b.distance;
+    const struct hss_fft_plan *plan = plans;
+    while (plan && plan->length != length)
+        plan = plan->next;
+    return plan;
 }
 
-static const struct hss_fft_plan *find_plan(const struct hss_fft_batch *wanted)
-{
-    for (const struct hss_fft_plan *plan = plans; plan; plan = plan->next) {
-        const struct hss_fft_batch *batch = &plan->batch;
-        if (batch->length == wanted->length && batch->count == wanted->count &&
-            batch->direction == wanted->direction && batch->in_place == wanted->in_place &&
-            same_layout(batch->input, wanted->input) && same_layout(batch->output, wanted->output))
-            return plan;
-    }
-    return NULL;
-}
-
-static float complex *alloc_for(const struct hss_fft_batch *batch, struct hss_fft_layout layout,
-                                struct hss_error *error)
-{
-    size_t span = (batch->length - 1) * layout.stride + (batch->count - 1) * layout.distance + 1;
-    return hss_alloc_uncleared(span, sizeof(float complex), error);
-}
-
-static const struct hss_fft_plan *measure_plan(const struct hss_fft_batch *batch,
-                                               struct hss_error *error)
+static const struct hss_fft_plan *measure_plan(size_t length, struct hss_error *error)
 {
     struct hss_fft_plan *plan = hss_alloc(1, sizeof *plan, error), *measured = NULL;
-    float complex *input = alloc_for(batch, batch->input, error);
-    float complex *separate = alloc_for(batch, batch->output, error);
-    if (!plan || !input || !separate)
+    float complex *input = hss_alloc(length, sizeof *input, error);
+    float complex *output = hss_alloc(length, sizeof *output, error);
+    if (!plan || !input || !output)
         goto out;
-    float complex *output = batch->in_place ? input : separate;
-    fftwf_iodim64 along = {batch->length, batch->input.stride, batch->output.stride};
-    fftwf_iodim64 across = {batch->count, batch->input.distance, batch->output.distance};
-    plan->plan = fftwf_plan_guru64_dft(1, &along, 1, &across, input, output, batch->direction,
-                                       FFTW_MEASURE | FFTW_WISDOM_ONLY);
+    fftwf_set_timelimit(MEASURING_SECONDS);
+    plan->plan = fftwf_plan_dft_1d((int)length, input, output, FFTW_FORWARD,
+                                   FFTW_MEASURE | FFTW_WISDOM_ONLY);
     if (!plan->plan) {
-        plan->plan = fftwf_plan_guru64_dft(1, &along, 1, &across, input, output, batch->direction,
-                                           FFTW_MEASURE);
+        plan->plan = fftwf_plan_dft_1d((int)length, input, output, FFTW_FORWARD, FFTW_MEASURE);
         save_wisdom();
     }
     if (!plan->plan) {
-        hss_error_set(error, HSS_INTERNAL, "cannot plan a transform of %zu", batch->length);
+        hss_error_set(error, HSS_INTERNAL, "cannot plan a transform of length %zu", length);
         goto out;
     }
-    plan->batch = *batch;
+    plan->length = length;
     plan->next = plans;
     plans = measured = plan;
     plan = NULL;
 out:
-    free(separate);
+    free(output);
     free(input);
     free(plan);
     return measured;
 }
 
-const struct hss_fft_plan *hss_fft_plan(const struct hss_fft_batch *batch, struct hss_error *error)
+const struct hss_fft_plan *hss_fft_plan(size_t length, struct hss_error *error)
 {
-    const struct hss_fft_plan *plan = find_plan(batch);
+    const struct hss_fft_plan *plan = find_plan(length);
     if (plan)
         return plan;
     pthread_mutex_lock(&planner);
-    plan = find_plan(batch);
+    plan = find_plan(length);
     if (!plan)
-        plan = measure_plan(batch, error);
+        plan = measure_plan(length, error);
     pthread_mutex_unlock(&planner);
     return plan;
 }
@@ -131,34 +115,45 @@ void hss_fft_run(const struct hss_fft_plan *plan, const float complex *input, fl
 
 struct centred {
     float complex *values, *scratch;
-    size_t length, inner, transforms;
-    enum hss_fft_direction direction;
+    size_t length, inner, transforms, pitch;
+    float sign; /* of the imaginary parts */
     const struct hss_fft_plan *plan;
 };
+
+/* Copies `count` values of each of `lines` lines, times real and imaginary factors. */
+static void copy_lines(const float complex *from, size_t from_step, size_t from_line,
+                       float complex *to, size_t to_step, size_t to_line, size_t count,
+                       size_t lines, const float factors[2])
+{
+    typedef float pair __attribute__((vector_size(8), aligned(4), may_alias));
+    const pair factor = {factors[0], factors[1]};
+    for (size_t i = 0; i < count; i++)
+        for (size_t line = 0; line < lines; line++)
+            *(pair *)(to + i * to_step + line * to_line) =
+                factor * *(const pair *)(from + i * from_step + line * from_line);
+}
 
 static void transform_tile(void *context, size_t tile, size_t lane)
 {
     const struct centred *job = context;
-    size_t length = job->length, centre = length / 2;
-    size_t count = hss_size_min(TILE, job->transforms - tile * TILE);
-    float complex *input = job->scratch + lane * 2 * TILE * length, *output = input + TILE * length;
-    float complex *line[TILE];
-    for (size_t t = 0; t < count; t++) {
-        size_t transform = tile * TILE + t;
-        line[t] =
-            job->values + transform / job->inner * length * job->inner + transform % job->inner;
-    }
-    for (size_t i = 0; i < length; i++) {
-        size_t shifted = i < centre ? i + length - centre : i - centre;
-        for (size_t t = 0; t < count; t++)
-            input[t * length + shifted] = line[t][i * job->inner];
-    }
-    hss_fft_run(job->plan, input, output);
+    size_t length = job->length, inner = job->inner, pitch = job->pitch;
+    size_t before = length / 2, after = length - before;
+    float complex *input = job->scratch + lane * 2 * TILE * pitch, *output = input + TILE * pitch;
     float scale = 1 / sqrtf((float)length);
-    for (size_t i = 0; i < length; i++) {
-        size_t shifted = i < centre ? i + length - centre : i - centre;
-        for (size_t t = 0; t < count; t++)
-            line[t][i * job->inner] = scale * output[t * length + shifted];
+    const float entering[2] = {1, job->sign}, leaving[2] = {scale, scale * job->sign};
+
+    size_t end = hss_size_min((tile + 1) * TILE, job->transforms);
+    for (size_t transform = tile * TILE, lines; transform < end; transform += lines) {
+        /* Lines that lie side by side are copied together. */
+        lines = hss_size_min(end - transform, inner - transform % inner);
+        float complex *first = job->values + transform / inner * length * inner + transform % inner;
+        float complex *centre = first + before * inner;
+        copy_lines(centre, inner, 1, input, 1, pitch, after, lines, entering);
+        copy_lines(first, inner, 1, input + after, 1, pitch, before, lines, entering);
+        for (size_t line = 0; line < lines; line++)
+            hss_fft_run(job->plan, input + line * pitch, output + line * pitch);
+        copy_lines(output + after, 1, pitch, first, inner, 1, before, lines, leaving);
+        copy_lines(output, 1, pitch, centre, inner, 1, after, lines, leaving);
     }
 }
 
@@ -167,15 +162,17 @@ bool hss_fft_centred(float complex *values, size_t outer, size_t length, size_t 
 {
     if (length <= 1 || outer * inner == 0)
         return true;
-    struct hss_fft_batch batch = {length, TILE, {1, length}, {1, length}, direction, false};
     struct centred job = {.values = values,
                           .length = length,
                           .inner = inner,
                           .transforms = outer * inner,
-                          .plan = hss_fft_plan(&batch, error)};
+                          .pitch = hss_size_round_up(length, 16) + 8,
+                          .sign = direction == HSS_FFT_FORWARD ? 1 : -1,
+                          .plan = hss_fft_plan(length, error)};
     if (!job.plan)
         return false;
-    job.scratch = hss_alloc(hss_parallel_lanes() * 2 * TILE * length, sizeof *job.scratch, error);
+    job.scratch = hss_alloc_uncleared(hss_parallel_lanes() * 2 * TILE * job.pitch,
+                                      sizeof *job.scratch, error);
     if (!job.scratch)
         return false;
     hss_parallel((job.transforms + TILE - 1) / TILE, transform_tile, &job);

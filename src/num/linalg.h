@@ -7,6 +7,11 @@
 
 #include "hssrecon/error.h"
 
+static inline float hss_power(float complex value)
+{
+    return crealf(value) * crealf(value) + cimagf(value) * cimagf(value);
+}
+
 enum hss_matrix_form {
     HSS_MATRIX_AS_IS,
     HSS_MATRIX_ADJOINT,
