@@ -47,6 +47,9 @@ struct hss_header *hss_results_header(const struct hss_results *results, struct 
 char *hss_results_attributes(const struct hss_results *results, size_t image,
                              struct hss_error *error);
 
+/* Copies bytes of the stream to the position of `fd`. */
+bool hss_results_copy(const struct hss_results *results, uint64_t offset, uint64_t length, int fd,
+                      struct hss_error *error);
 /* Reads `count` pixels from pixel `first` on, as floats: complex ones give their modulus. */
 bool hss_results_magnitudes(const struct hss_results *results, size_t image, size_t first,
                             size_t count, float *pixels, struct hss_error *error);

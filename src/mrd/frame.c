@@ -55,11 +55,8 @@ static bool frame_text(struct hss_mrd_message *message, uint64_t length, struct 
                       message->id == HSS_MRD_HEADER ? "the XML header" : "a text message", error);
 }
 
-static bool frame_acquisition(struct hss_mrd_message *message, const uint8_t *bytes,
-                              struct hss_error *error)
+bool hss_mrd_check_acquisition(const ISMRMRD_AcquisitionHeader *head, struct hss_error *error)
 {
-    ISMRMRD_AcquisitionHeader *head = &message->acquisition;
-    memcpy(head, bytes, sizeof *head);
     if (head->flags & hss_mrd_flag(ISMRMRD_ACQ_COMPRESSION1))
         return hss_fail(error, HSS_UNSUPPORTED,
                         "the samples are compressed with ZFP (flag 53); send them uncompressed");
@@ -71,10 +68,17 @@ static bool frame_acquisition(struct hss_mrd_message *message, const uint8_t *by
         return hss_fail(error, HSS_TOO_LARGE,
                         "an acquisition has %u channels, past the limit of %d",
                         head->active_channels, HSS_MRD_MOST_CHANNELS);
-    message->annex_size = hss_mrd_trajectory_size(head);
-    message->body_size = hss_mrd_samples_size(head);
-    return check_size(message->annex_size + message->body_size, HSS_MRD_MOST_SAMPLE_BYTES,
-                      "an acquisition", error);
+    return check_size(hss_mrd_trajectory_size(head) + hss_mrd_samples_size(head),
+                      HSS_MRD_MOST_SAMPLE_BYTES, "an acquisition", error);
+}
+
+static bool frame_acquisition(struct hss_mrd_message *message, const uint8_t *bytes,
+                              struct hss_error *error)
+{
+    memcpy(&message->acquisition, bytes, sizeof message->acquisition);
+    message->annex_size = hss_mrd_trajectory_size(&message->acquisition);
+    message->body_size = hss_mrd_samples_size(&message->acquisition);
+    return hss_mrd_check_acquisition(&message->acquisition, error);
 }
 
 static bool frame_image(struct hss_mrd_message *message, const uint8_t *bytes,

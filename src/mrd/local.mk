@@ -1,3 +1,3 @@
 libhssrecon_a_SOURCES += src/mrd/frame.c src/mrd/header.c src/mrd/header_format.c \
-	src/mrd/reader.c src/mrd/results.c src/mrd/results_header.c src/mrd/window.c src/mrd/wire.h \
-	src/mrd/writer.c src/mrd/xml.c src/mrd/xml.h
+	src/mrd/reader.c src/mrd/results.c src/mrd/window.c src/mrd/wire.h src/mrd/writer.c \
+	src/mrd/xml.c src/mrd/xml.h

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -109,6 +110,15 @@ void hss_results_close(struct hss_results *results)
     *results = (struct hss_results){.fd = -1};
 }
 
+struct hss_header *hss_results_header(const struct hss_results *results, struct hss_error *error)
+{
+    void *xml = hss_mrd_read_body(results->fd, &results->header, error);
+    struct hss_header *header =
+        xml ? hss_header_parse(xml, results->header.body_size, error) : NULL;
+    free(xml);
+    return header;
+}
+
 char *hss_results_attributes(const struct hss_results *results, size_t image,
                              struct hss_error *error)
 {
@@ -119,6 +129,19 @@ char *hss_results_attributes(const struct hss_results *results, size_t image,
         .body_size = message->annex_size,
     };
     return hss_mrd_read_body(results->fd, &annex, error);
+}
+
+bool hss_results_copy(const struct hss_results *results, uint64_t offset, uint64_t length, int fd,
+                      struct hss_error *error)
+{
+    for (off_t at = (off_t)offset, end = (off_t)(offset + length); at < end;) {
+        ssize_t count = sendfile(fd, results->fd, &at, (size_t)(end - at));
+        if (count == 0)
+            return hss_fail(error, HSS_MALFORMED, "the stored images are truncated");
+        if (count < 0 && errno != EINTR)
+            return hss_fail_errno(error, "cannot copy the images");
+    }
+    return true;
 }
 
 static bool read_pixels(const struct hss_results *results, size_t image, size_t first, size_t count,

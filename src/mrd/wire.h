@@ -22,4 +22,7 @@ static inline size_t hss_mrd_samples_size(const ISMRMRD_AcquisitionHeader *head)
     return sizeof(float complex) * head->number_of_samples * head->active_channels;
 }
 
+/* Refuses compressed samples, and counts past the limits. */
+bool hss_mrd_check_acquisition(const ISMRMRD_AcquisitionHeader *head, struct hss_error *error);
+
 #endif

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "mrd/wire.h"
+#include "mrd/xml.h"
 
 static bool put_number(struct hss_buffer *stream, uint64_t number, size_t size,
                        struct hss_error *error)
@@ -60,52 +61,18 @@ bool hss_mrd_put_close(struct hss_buffer *stream, struct hss_error *error)
     return put_id(stream, HSS_MRD_CLOSE, error);
 }
 
-static bool put_string(struct hss_buffer *xml, const char *text, struct hss_error *error)
-{
-    return hss_buffer_append(xml, text, strlen(text), error);
-}
-
-/* NULL for a character that stands for itself. */
-static const char *escape_of(unsigned char character)
-{
-    switch (character) {
-    case '&':
-        return "&amp;";
-    case '<':
-        return "&lt;";
-    case '>':
-        return "&gt;";
-    case '\t':
-    case '\n':
-        return NULL;
-    default:
-        return character < ' ' ? " " : NULL; /* XML has no way to write the other controls */
-    }
-}
-
-static bool put_element(struct hss_buffer *xml, const char *name, const char *text,
-                        struct hss_error *error)
-{
-    bool ok = hss_buffer_printf(xml, error, "<%s>", name);
-    for (; ok && *text; text++) {
-        const char *escape = escape_of((unsigned char)*text);
-        ok = escape ? put_string(xml, escape, error) : hss_buffer_append(xml, text, 1, error);
-    }
-    return ok && hss_buffer_printf(xml, error, "</%s>", name);
-}
-
 bool hss_mrd_format_attributes(struct hss_buffer *xml, const struct hss_mrd_attribute *attributes,
                                size_t count, struct hss_error *error)
 {
-    bool ok = put_string(xml, "<?xml version=\"1.0\"?>\n<ismrmrdMeta>", error);
+    bool ok = hss_buffer_printf(xml, error, "<?xml version=\"1.0\"?>\n<ismrmrdMeta>");
     for (size_t i = 0; ok && i < count;) {
         const char *name = attributes[i].name;
-        ok = put_string(xml, "<meta>", error) && put_element(xml, "name", name, error);
+        ok = hss_buffer_printf(xml, error, "<meta>") && hss_xml_put_leaf(xml, "name", name, error);
         for (; ok && i < count && strcmp(attributes[i].name, name) == 0; i++)
-            ok = put_element(xml, "value", attributes[i].value, error);
-        ok = ok && put_string(xml, "</meta>", error);
+            ok = hss_xml_put_leaf(xml, "value", attributes[i].value, error);
+        ok = ok && hss_buffer_printf(xml, error, "</meta>");
     }
-    return ok && put_string(xml, "</ismrmrdMeta>\n", error);
+    return ok && hss_buffer_printf(xml, error, "</ismrmrdMeta>\n");
 }
 
 bool hss_mrd_put_image_head(struct hss_buffer *stream, const ISMRMRD_ImageHeader *head,

@@ -233,3 +233,32 @@ const char *hss_xml_text(const struct hss_xml_element *parent, const char *name)
     const struct hss_xml_element *child = hss_xml_child(parent, name);
     return child ? child->text : "";
 }
+
+/* NULL for a character that stands for itself. */
+static const char *escape_of(unsigned char character)
+{
+    switch (character) {
+    case '&':
+        return "&amp;";
+    case '<':
+        return "&lt;";
+    case '>':
+        return "&gt;";
+    case '\t':
+    case '\n':
+        return NULL;
+    default:
+        return character < ' ' ? " " : NULL; /* XML has no way to write the other controls */
+    }
+}
+
+bool hss_xml_put_leaf(struct hss_buffer *xml, const char *name, const char *text,
+                      struct hss_error *error)
+{
+    bool ok = hss_buffer_printf(xml, error, "<%s>", name);
+    for (; ok && *text; text++) {
+        const char *escape = escape_of((unsigned char)*text);
+        ok = hss_buffer_append(xml, escape ? escape : text, escape ? strlen(escape) : 1, error);
+    }
+    return ok && hss_buffer_printf(xml, error, "</%s>", name);
+}

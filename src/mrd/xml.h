@@ -26,4 +26,8 @@ size_t hss_xml_count(const struct hss_xml_element *parent, const char *name);
 /* The first such child's text, or "". */
 const char *hss_xml_text(const struct hss_xml_element *parent, const char *name);
 
+/* Appends an element whose text stays text. */
+bool hss_xml_put_leaf(struct hss_buffer *xml, const char *name, const char *text,
+                      struct hss_error *error);
+
 #endif
