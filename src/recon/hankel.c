@@ -8,6 +8,18 @@
 #include "recon/hankel_blocks.h"
 #include "recon/hankel_kernels.h"
 
+bool hss_hankel_check(const struct hss_hankel *shape, struct hss_error *error)
+{
+    if (shape->window < 2 || shape->window > HSS_HANKEL_WIDEST)
+        return hss_fail(error, HSS_BAD_OPTION, "window must be from 2 to %zu, not %zu",
+                        HSS_HANKEL_WIDEST, shape->window);
+    if (shape->rows < shape->window || shape->columns < shape->window)
+        return hss_fail(error, HSS_UNSUPPORTED,
+                        "a plane of %zu x %zu is smaller than the window of %zu", shape->rows,
+                        shape->columns, shape->window);
+    return true;
+}
+
 struct conversion {
     const struct hss_hankel *shape;
     const float complex *from;

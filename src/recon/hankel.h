@@ -17,6 +17,14 @@ struct hss_hankel {
     size_t window; /* its side: at most HSS_HANKEL_WIDEST, and no more than rows or columns */
 };
 
+static inline struct hss_hankel hss_hankel_of(const struct hss_kspace *kspace, size_t window)
+{
+    return (struct hss_hankel){kspace->coils, kspace->rows, kspace->columns, window};
+}
+
+/* For a window that a user chose, or a grid that may be smaller than it. */
+bool hss_hankel_check(const struct hss_hankel *shape, struct hss_error *error);
+
 static inline size_t hss_hankel_depth(const struct hss_hankel *shape)
 {
     return hss_size_round_up(shape->coils, 8);

@@ -28,7 +28,9 @@ const struct hss_recon_settings hss_recon_defaults = {
     .gradient_clip = 5,
 };
 
-static const struct hss_method_ops *const methods[HSS_METHOD_COUNT] = {0};
+static const struct hss_method_ops *const methods[HSS_METHOD_COUNT] = {
+    [HSS_METHOD_PAPER] = &hss_paper_ops,
+};
 
 bool hss_recon_plane(struct hss_plane *plane, const struct hss_recon_settings *settings,
                      const struct hss_monitor *monitor, struct hss_plane_report *report,

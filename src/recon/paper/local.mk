@@ -6,3 +6,11 @@ libhssrecon_a_SOURCES += src/num/cg.c src/num/cg.h src/recon/hankel.c src/recon/
 kernel_sources += src/recon/hankel_kernels.c
 check_PROGRAMS += tests/unit/recon/hankel_test
 EXTRA_DIST += tests/unit/recon/lift.h
+
+libhssrecon_a_SOURCES += src/recon/paper/encoder.c src/recon/paper/encoder.h \
+	src/recon/paper/encoder_kernels.h src/recon/paper/heads.c src/recon/paper/heads.h \
+	src/recon/paper/learner.c src/recon/paper/learner.h src/recon/paper/model.c \
+	src/recon/paper/model.h src/recon/paper/paper.c src/recon/paper/solver.c \
+	src/recon/paper/solver.h src/recon/paper/subspace.c src/recon/paper/subspace.h \
+	src/recon/paper/training.c src/recon/paper/training.h
+kernel_sources += src/recon/paper/encoder_kernels.c
