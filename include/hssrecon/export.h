@@ -51,4 +51,8 @@ extern const struct hss_format hss_formats[HSS_FORMAT_COUNT];
 /* By the end of a file's name. The error, HSS_BAD_OPTION, lists the suffixes. */
 const struct hss_format *hss_format_of(const char *name, struct hss_error *error);
 
+/* For pictures that are put together elsewhere. `grays` is [height][width]. */
+bool hss_png_write(int fd, const uint8_t *grays, size_t width, size_t height,
+                   struct hss_error *error);
+
 #endif
