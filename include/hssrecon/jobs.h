@@ -41,7 +41,7 @@ bool hss_job_id_parse(const char *text, hss_job_id *id);
 json_t *hss_error_message_to_json(const struct hss_error *error);
 
 struct hss_jobs_settings {
-    char directory[PATH_MAX];
+    const char *directory;  /* needed only during hss_jobs_open */
     uint64_t memory_budget; /* bytes, for all running jobs together */
     uint64_t max_upload;    /* bytes */
     uint64_t max_queue;     /* jobs that have not ended */
@@ -80,7 +80,8 @@ struct hss_submission {
 
 struct hss_upload;
 
-/* Fails with HSS_UNAVAILABLE (the queue is full), HSS_DISK_FULL or HSS_TOO_LARGE. */
+/* Fails with HSS_UNAVAILABLE (the queue is full), HSS_DISK_FULL, HSS_TOO_LARGE, or HSS_CANCELLED
+ * while the daemon stops. */
 struct hss_upload *hss_upload_begin(struct hss_jobs *jobs, const struct hss_submission *submission,
                                     struct hss_error *error);
 /* Unbuffered: pass large pieces. */
@@ -100,12 +101,15 @@ void hss_upload_close(struct hss_upload *upload);
 
 struct hss_job_status {
     enum hss_state state;
+    bool receiving;         /* its input is not yet whole */
     size_t images_done;     /* on disk, in the job's result directory */
     struct hss_error error; /* why it failed, or that it was cancelled */
 };
 
+bool hss_jobs_status(struct hss_jobs *jobs, hss_job_id id, struct hss_job_status *status,
+                     struct hss_error *error);
 /* Returns once the job has ended, or has more than `images_seen` images, or after `seconds`. Fails
- * with HSS_UNAVAILABLE if it would have to wait while the daemon stops. */
+ * with HSS_CANCELLED if it would have to wait while the daemon stops. */
 bool hss_jobs_wait(struct hss_jobs *jobs, hss_job_id id, size_t images_seen, double seconds,
                    struct hss_job_status *status, struct hss_error *error);
 /* The job as docs/api.md shows it. The caller owns the object. */

@@ -160,7 +160,7 @@ bool hss_subscription_next(struct hss_subscription *subscription, double seconds
             *event = (struct hss_event){kept->name, strdup(kept->json)};
         ok = event->json || hss_fail(error, HSS_UNAVAILABLE, "the reader has missed events");
     } else if (jobs->stopping) {
-        ok = hss_fail(error, HSS_UNAVAILABLE, "the daemon is stopping");
+        ok = hss_fail(error, HSS_CANCELLED, "the daemon is stopping");
     }
     pthread_mutex_unlock(&jobs->lock);
     return ok;

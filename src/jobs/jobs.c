@@ -134,7 +134,7 @@ bool hss_jobs_cancel(struct hss_jobs *jobs, hss_job_id id, struct hss_error *err
         hss_queue_release(jobs, job);
     }
     struct hss_job_status status;
-    if (!hss_jobs_wait(jobs, id, 0, 0, &status, error))
+    if (!hss_jobs_status(jobs, id, &status, error))
         return false;
     return status.state == HSS_STATE_CANCELLED ||
            hss_fail(error, HSS_CONFLICT, "job %s has already ended: it is %s",
@@ -147,7 +147,7 @@ static bool delete_row(struct hss_jobs *jobs, hss_job_id id, struct job *job,
 {
     pthread_mutex_lock(&jobs->write_lock);
     struct hss_job_status status;
-    bool ok = hss_jobs_wait(jobs, id, 0, 0, &status, error);
+    bool ok = hss_jobs_status(jobs, id, &status, error);
     /* On a full disk the mark may fail, and then deleting matters more than a crash in its midst. */
     if (ok)
         hss_layout_mark_pending(&jobs->layout, id, error);

@@ -55,11 +55,12 @@ bool hss_jobs_wait(struct hss_jobs *jobs, hss_job_id id, size_t images_seen, dou
     pthread_mutex_lock(&jobs->lock);
     while (ok && (job = hss_queue_find(jobs, id))) {
         *status = hss_record_status(&job->record);
+        status->receiving = !job->whole;
         if (hss_state_has_ended(status->state) || status->images_done > images_seen ||
             hss_clock_steady() >= deadline)
             break;
         if (jobs->stopping)
-            ok = hss_fail(error, HSS_UNAVAILABLE, "the daemon is stopping");
+            ok = hss_fail(error, HSS_CANCELLED, "the daemon is stopping");
         else
             hss_cond_wait_until(&jobs->changed, &jobs->lock, deadline);
     }
@@ -74,6 +75,12 @@ bool hss_jobs_wait(struct hss_jobs *jobs, hss_job_id id, size_t images_seen, dou
     *status = hss_record_status_from_json(state, object);
     json_decref(object);
     return true;
+}
+
+bool hss_jobs_status(struct hss_jobs *jobs, hss_job_id id, struct hss_job_status *status,
+                     struct hss_error *error)
+{
+    return hss_jobs_wait(jobs, id, 0, 0, status, error);
 }
 
 /* Newest first. Returns how many, up to the filter's limit. */

@@ -53,7 +53,7 @@ static bool check_disk(const struct hss_jobs *jobs, uint64_t bytes, struct hss_e
 static bool check_queue(const struct hss_jobs *jobs, struct hss_error *error)
 {
     if (jobs->stopping)
-        return hss_fail(error, HSS_UNAVAILABLE, "the daemon is stopping");
+        return hss_fail(error, HSS_CANCELLED, "the daemon is stopping");
     uint64_t limit = jobs->settings.max_queue;
     if (jobs->count >= limit &&
         hss_queue_count(jobs, HSS_STATE_QUEUED) + hss_queue_count(jobs, HSS_STATE_RUNNING) >= limit)
