@@ -8,7 +8,13 @@
 #define FILE_LIMIT ((size_t)1 << 20)
 
 /* What getopt_long returns: past every character, and a setting's index past FLAG_SETTING. */
-enum flag { FLAG_CONFIG = 256, FLAG_PRINT, FLAG_HELP, FLAG_VERSION, FLAG_SETTING };
+enum flag {
+    FLAG_CONFIG = 256,
+    FLAG_PRINT,
+    FLAG_HELP,
+    FLAG_VERSION,
+    FLAG_SETTING
+};
 
 static bool read_file(struct hss_configuration *configuration, const char *path,
                       struct hss_error *error)

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hssrecon/memory.h"
 #include "hssrecon/pool.h"
@@ -63,7 +64,7 @@ void hss_configuration_init(struct hss_configuration *configuration)
         .listen = "127.0.0.1:9020",
         .log_level = "info",
         .workers = hss_usable_cores(),
-        .memory_budget = hss_usable_memory() / 2,
+        .memory_budget = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2,
         .max_upload = (uint64_t)64 << 30,
         .max_queue = 10000,
         .http_connections = 2000,
@@ -106,14 +107,14 @@ struct unit {
 };
 
 static const struct unit size_units[] = {
-    {"B", 1},      {"K", 0x1p10},   {"KiB", 0x1p10}, {"KB", 1e3},     {"M", 0x1p20},
-    {"MiB", 0x1p20}, {"MB", 1e6},   {"G", 0x1p30},   {"GiB", 0x1p30}, {"GB", 1e9},
-    {"T", 0x1p40}, {"TiB", 0x1p40}, {"TB", 1e12},    {0},
+    {"B", 1},     {"K", 0x1p10}, {"KiB", 0x1p10}, {"KB", 1e3}, {"M", 0x1p20}, {"MiB", 0x1p20},
+    {"MB", 1e6},  {"G", 0x1p30}, {"GiB", 0x1p30}, {"GB", 1e9}, {"T", 0x1p40}, {"TiB", 0x1p40},
+    {"TB", 1e12}, {0},
 };
 /* No `m`: as an age it could be months. */
 static const struct unit time_units[] = {
-    {"s", 1},       {"min", 60},   {"h", 3600},     {"hours", 3600},
-    {"d", DAY}, {"days", DAY}, {"w", 7 * DAY}, {"weeks", 7 * DAY}, {0},
+    {"s", 1},       {"min", 60},        {"h", 3600}, {"hours", 3600}, {"d", DAY}, {"days", DAY},
+    {"w", 7 * DAY}, {"weeks", 7 * DAY}, {0},
 };
 
 static const struct {
@@ -174,7 +175,8 @@ bool hss_configuration_set(struct hss_configuration *configuration, const char *
 
 void hss_configuration_print(const struct hss_configuration *configuration, FILE *stream)
 {
-    for (const struct setting *setting = hss_settings; setting < hss_settings + SETTINGS; setting++) {
+    for (const struct setting *setting = hss_settings; setting < hss_settings + SETTINGS;
+         setting++) {
         const void *member = (const char *)configuration + setting->offset;
         if (is_number(setting))
             fprintf(stream, "%s = %" PRIu64 "%s\n", setting->key, *(const uint64_t *)member,

@@ -83,8 +83,8 @@ bool hss_jobs_statistics(struct hss_jobs *jobs, struct hss_statistics *statistic
 
     double latencies[LATENCIES_KEPT];
     pthread_mutex_lock(&jobs->lock);
-    statistics->jobs[HSS_STATE_QUEUED] = hss_queue_count(jobs, HSS_STATE_QUEUED);
-    statistics->jobs[HSS_STATE_RUNNING] = hss_queue_count(jobs, HSS_STATE_RUNNING);
+    statistics->jobs[HSS_STATE_QUEUED] = hss_job_count(jobs, HSS_STATE_QUEUED);
+    statistics->jobs[HSS_STATE_RUNNING] = hss_job_count(jobs, HSS_STATE_RUNNING);
     statistics->memory_reserved = jobs->memory_reserved;
     statistics->totals = jobs->activity.totals;
     read_throughput(&jobs->activity, statistics);
@@ -115,7 +115,7 @@ void hss_activity_publish(struct hss_jobs *jobs, const struct job *job)
     struct hss_error error;
     if (jobs->activity.subscribers > 0 && job->listed)
         add_event(&jobs->activity, "job",
-                  hss_record_to_json(hss_queue_record(jobs, job), job->summary, &error));
+                  hss_record_to_json(hss_job_record(jobs, job), job->summary, &error));
 }
 
 void hss_activity_publish_removal(struct activity *activity, hss_job_id id)

@@ -162,11 +162,11 @@ static void requeue(struct hss_jobs *jobs, struct job *job, uint64_t retry_at_fr
         job->record.progress.stage = retry_at_free ? "waiting for disk space" : NULL;
         job->retry_at = retry_at_free ? hss_clock_steady() + RETRY_SECONDS : 0;
         job->retry_at_free = retry_at_free;
-        hss_queue_announce(jobs, job);
+        hss_job_announce(jobs, job);
     }
     pthread_mutex_unlock(&jobs->lock);
     if (!ending)
-        hss_queue_save(jobs, job);
+        hss_job_save(jobs, job);
 }
 
 static void run_attempt(struct driver *driver)
@@ -178,8 +178,7 @@ static void run_attempt(struct driver *driver)
     bool ok = summary && begin_attempt(driver, &error) && reconstruct(driver, summary, &error);
     bool disk_full = !ok && error.code == HSS_DISK_FULL, interrupted = !ok && job->stop;
     if (!disk_full && !interrupted)
-        hss_queue_end(jobs, job, ok ? HSS_STATE_DONE : HSS_STATE_FAILED, ok ? NULL : &error,
-                      summary);
+        hss_job_end(jobs, job, ok ? HSS_STATE_DONE : HSS_STATE_FAILED, ok ? NULL : &error, summary);
     json_decref(summary);
 
     if (driver->attempt_fd >= 0)
@@ -209,7 +208,7 @@ static void *drive(void *argument)
     job->driven = false;
     hss_scheduler_dispatch(jobs);
     pthread_mutex_unlock(&jobs->lock);
-    hss_queue_release(jobs, job);
+    hss_job_release(jobs, job);
 
     pthread_mutex_lock(&jobs->lock);
     jobs->drivers--;
@@ -249,6 +248,6 @@ bool hss_driver_start(struct hss_jobs *jobs, struct job *job)
     record->attempts++;
     record->progress = (struct hss_progress){.stage = "import"};
     record->seconds_left = -1;
-    hss_queue_announce(jobs, job);
+    hss_job_announce(jobs, job);
     return true;
 }

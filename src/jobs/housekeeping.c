@@ -22,11 +22,11 @@ static void save_unsaved(struct hss_jobs *jobs)
 {
     bool saved = true;
     for (struct job *job; saved && (job = hold_unsaved(jobs));) {
-        hss_queue_save(jobs, job);
+        hss_job_save(jobs, job);
         pthread_mutex_lock(&jobs->lock);
         saved = !job->unsaved;
         pthread_mutex_unlock(&jobs->lock);
-        hss_queue_release(jobs, job);
+        hss_job_release(jobs, job);
     }
 }
 

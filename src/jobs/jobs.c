@@ -10,7 +10,8 @@
 #include "hssrecon/log.h"
 #include "jobs/queue.h"
 
-/* How long a delete waits for a running job to let go of its files, which else go a little later. */
+/* How long a delete waits for a running job to let go of its files, which else go a little later.
+ */
 #define WIND_DOWN_SECONDS 2.0
 
 struct hss_jobs *hss_jobs_open(const struct hss_jobs_settings *settings, struct hss_error *error)
@@ -119,7 +120,7 @@ int hss_jobs_open_input(const struct hss_jobs *jobs, hss_job_id id, struct hss_e
 static struct job *hold(struct hss_jobs *jobs, hss_job_id id)
 {
     pthread_mutex_lock(&jobs->lock);
-    struct job *job = hss_queue_find(jobs, id);
+    struct job *job = hss_job_find(jobs, id);
     if (job)
         job->holders++;
     pthread_mutex_unlock(&jobs->lock);
@@ -130,8 +131,8 @@ bool hss_jobs_cancel(struct hss_jobs *jobs, hss_job_id id, struct hss_error *err
 {
     struct job *job = hold(jobs, id);
     if (job) {
-        hss_queue_end(jobs, job, HSS_STATE_CANCELLED, NULL, NULL);
-        hss_queue_release(jobs, job);
+        hss_job_end(jobs, job, HSS_STATE_CANCELLED, NULL, NULL);
+        hss_job_release(jobs, job);
     }
     struct hss_job_status status;
     if (!hss_jobs_status(jobs, id, &status, error))
@@ -148,13 +149,14 @@ static bool delete_row(struct hss_jobs *jobs, hss_job_id id, struct job *job,
     pthread_mutex_lock(&jobs->write_lock);
     struct hss_job_status status;
     bool ok = hss_jobs_status(jobs, id, &status, error);
-    /* On a full disk the mark may fail, and then deleting matters more than a crash in its midst. */
+    /* On a full disk the mark may fail, and then deleting matters more than a crash in its midst.
+     */
     if (ok)
         hss_layout_mark_pending(&jobs->layout, id, error);
     if (ok && (ok = hss_store_delete(jobs->store, id, error))) {
         pthread_mutex_lock(&jobs->lock);
         if (job)
-            hss_queue_remove(jobs, job);
+            hss_job_remove(jobs, job);
         else
             hss_activity_publish_removal(&jobs->activity, id);
         pthread_mutex_unlock(&jobs->lock);
@@ -179,7 +181,7 @@ bool hss_jobs_delete(struct hss_jobs *jobs, hss_job_id id, struct hss_error *err
     if (ok && job)
         await_wind_down(jobs, job);
     if (job)
-        hss_queue_release(jobs, job);
+        hss_job_release(jobs, job);
     else if (ok)
         hss_layout_remove_job(&jobs->layout, id);
     if (ok)

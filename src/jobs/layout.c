@@ -73,8 +73,8 @@ static bool lock(const struct layout *layout, struct hss_error *error)
         if (errno != EWOULDBLOCK)
             return hss_fail_errno(error, "cannot lock %s", layout->root);
         if (hss_clock_steady() > deadline)
-            return hss_fail(error, HSS_CONFLICT, "another hssrecond is using the state directory %s",
-                            layout->root);
+            return hss_fail(error, HSS_CONFLICT,
+                            "another hssrecond is using the state directory %s", layout->root);
         nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
     }
     return true;

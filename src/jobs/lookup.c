@@ -13,7 +13,7 @@ struct snapshot {
 
 static struct snapshot take_snapshot(struct hss_jobs *jobs, const struct job *job)
 {
-    return (struct snapshot){*hss_queue_record(jobs, job), json_deep_copy(job->summary)};
+    return (struct snapshot){*hss_job_record(jobs, job), json_deep_copy(job->summary)};
 }
 
 static json_t *describe_stored(struct hss_jobs *jobs, hss_job_id id, enum hss_state *state,
@@ -34,7 +34,7 @@ static json_t *describe_stored(struct hss_jobs *jobs, hss_job_id id, enum hss_st
 json_t *hss_jobs_describe(struct hss_jobs *jobs, hss_job_id id, struct hss_error *error)
 {
     pthread_mutex_lock(&jobs->lock);
-    const struct job *job = hss_queue_find(jobs, id);
+    const struct job *job = hss_job_find(jobs, id);
     if (!job) {
         pthread_mutex_unlock(&jobs->lock);
         return describe_stored(jobs, id, &(enum hss_state){0}, error);
@@ -53,7 +53,7 @@ bool hss_jobs_wait(struct hss_jobs *jobs, hss_job_id id, size_t images_seen, dou
     bool ok = true;
     const struct job *job;
     pthread_mutex_lock(&jobs->lock);
-    while (ok && (job = hss_queue_find(jobs, id))) {
+    while (ok && (job = hss_job_find(jobs, id))) {
         *status = hss_record_status(&job->record);
         status->receiving = !job->whole;
         if (hss_state_has_ended(status->state) || status->images_done > images_seen ||
@@ -109,9 +109,9 @@ static bool merge(const struct snapshot *snapshots, size_t snapshot_count, const
         hss_job_id in_memory = s < snapshot_count ? snapshots[s].record.id : -1;
         hss_job_id stored = r < rows->count ? rows->items[r].id : -1;
         last = stored > in_memory ? stored : in_memory;
-        json_t *object = stored == last
-                             ? hss_row_to_json(&rows->items[r], error)
-                             : hss_record_to_json(&snapshots[s].record, snapshots[s].summary, error);
+        json_t *object =
+            stored == last ? hss_row_to_json(&rows->items[r], error)
+                           : hss_record_to_json(&snapshots[s].record, snapshots[s].summary, error);
         if (!object)
             return false;
         if (json_array_append_new(list, object) != 0)

@@ -7,8 +7,7 @@
 #include "hssrecon/clock.h"
 #include "hssrecon/log.h"
 
-struct job *hss_queue_add(struct hss_jobs *jobs, const struct record *record,
-                          struct hss_error *error)
+struct job *hss_job_add(struct hss_jobs *jobs, const struct record *record, struct hss_error *error)
 {
     struct job **by_id =
         hss_grow(jobs->by_id, &jobs->capacity, jobs->count + 1, sizeof *by_id, error);
@@ -35,13 +34,13 @@ static struct job **slot_of(const struct hss_jobs *jobs, hss_job_id id)
                        : NULL;
 }
 
-struct job *hss_queue_find(const struct hss_jobs *jobs, hss_job_id id)
+struct job *hss_job_find(const struct hss_jobs *jobs, hss_job_id id)
 {
     struct job **slot = slot_of(jobs, id);
     return slot && (*slot)->listed ? *slot : NULL;
 }
 
-const struct record *hss_queue_record(struct hss_jobs *jobs, const struct job *job)
+const struct record *hss_job_record(struct hss_jobs *jobs, const struct job *job)
 {
     if (job->record.state != HSS_STATE_QUEUED || jobs->positions_known)
         return &job->record;
@@ -58,7 +57,7 @@ const struct record *hss_queue_record(struct hss_jobs *jobs, const struct job *j
     return &job->record;
 }
 
-size_t hss_queue_count(const struct hss_jobs *jobs, enum hss_state state)
+size_t hss_job_count(const struct hss_jobs *jobs, enum hss_state state)
 {
     size_t count = 0;
     for (size_t i = 0; i < jobs->count; i++)
@@ -66,7 +65,7 @@ size_t hss_queue_count(const struct hss_jobs *jobs, enum hss_state state)
     return count;
 }
 
-void hss_queue_announce(struct hss_jobs *jobs, const struct job *job)
+void hss_job_announce(struct hss_jobs *jobs, const struct job *job)
 {
     jobs->positions_known = false;
     pthread_cond_broadcast(&jobs->changed);
@@ -80,22 +79,23 @@ static void stop_for_good(struct hss_jobs *jobs, struct job *job)
     pthread_cond_broadcast(&jobs->fed);
 }
 
-void hss_queue_remove(struct hss_jobs *jobs, struct job *job)
+void hss_job_remove(struct hss_jobs *jobs, struct job *job)
 {
     if (job->listed)
         hss_activity_publish_removal(&jobs->activity, job->record.id);
     job->listed = false;
     job->removed = true;
     stop_for_good(jobs, job);
-    hss_queue_announce(jobs, job);
+    hss_job_announce(jobs, job);
     hss_scheduler_dispatch(jobs);
 }
 
-void hss_queue_release(struct hss_jobs *jobs, struct job *job)
+void hss_job_release(struct hss_jobs *jobs, struct job *job)
 {
     pthread_mutex_lock(&jobs->lock);
-    bool finished_with = --job->holders == 0 &&
-                         (job->removed || (hss_state_has_ended(job->record.state) && !job->unsaved));
+    bool finished_with =
+        --job->holders == 0 &&
+        (job->removed || (hss_state_has_ended(job->record.state) && !job->unsaved));
     if (finished_with) {
         struct job **slot = slot_of(jobs, job->record.id), **end = jobs->by_id + --jobs->count;
         memmove(slot, slot + 1, (size_t)(end - slot) * sizeof *slot);
@@ -121,7 +121,7 @@ static bool write_row(struct hss_jobs *jobs, struct job *job, struct hss_error *
     return hss_store_put(jobs->store, &record, job->summary, error);
 }
 
-bool hss_queue_acknowledge(struct hss_jobs *jobs, struct job *job, struct hss_error *error)
+bool hss_job_acknowledge(struct hss_jobs *jobs, struct job *job, struct hss_error *error)
 {
     pthread_mutex_lock(&jobs->write_lock);
     bool ok = write_row(jobs, job, error);
@@ -136,7 +136,7 @@ bool hss_queue_acknowledge(struct hss_jobs *jobs, struct job *job, struct hss_er
     return ok;
 }
 
-void hss_queue_save(struct hss_jobs *jobs, struct job *job)
+void hss_job_save(struct hss_jobs *jobs, struct job *job)
 {
     struct hss_error error;
     pthread_mutex_lock(&jobs->write_lock);
@@ -158,8 +158,8 @@ static void log_end(const struct record *record)
                 record->finished - record->submitted);
 }
 
-void hss_queue_end(struct hss_jobs *jobs, struct job *job, enum hss_state state,
-                   const struct hss_error *cause, const json_t *summary)
+void hss_job_end(struct hss_jobs *jobs, struct job *job, enum hss_state state,
+                 const struct hss_error *cause, const json_t *summary)
 {
     pthread_mutex_lock(&jobs->write_lock);
     pthread_mutex_lock(&jobs->lock);
@@ -192,7 +192,7 @@ void hss_queue_end(struct hss_jobs *jobs, struct job *job, enum hss_state state,
     job->summary = summary_copy;
     job->unsaved = !saved;
     hss_activity_count_end(&jobs->activity, &record);
-    hss_queue_announce(jobs, job);
+    hss_job_announce(jobs, job);
     hss_scheduler_dispatch(jobs);
     pthread_mutex_unlock(&jobs->lock);
     pthread_mutex_unlock(&jobs->write_lock);

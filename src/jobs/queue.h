@@ -84,29 +84,29 @@ struct hss_jobs {
 /* queue.c. Call these with `lock`. */
 
 /* The id must be higher than any before. The caller holds the job. */
-struct job *hss_queue_add(struct hss_jobs *jobs, const struct record *record,
-                          struct hss_error *error);
+struct job *hss_job_add(struct hss_jobs *jobs, const struct record *record,
+                        struct hss_error *error);
 /* NULL unless it is listed. */
-struct job *hss_queue_find(const struct hss_jobs *jobs, hss_job_id id);
+struct job *hss_job_find(const struct hss_jobs *jobs, hss_job_id id);
 /* With its queue position. */
-const struct record *hss_queue_record(struct hss_jobs *jobs, const struct job *job);
+const struct record *hss_job_record(struct hss_jobs *jobs, const struct job *job);
 /* Listed jobs in a state. */
-size_t hss_queue_count(const struct hss_jobs *jobs, enum hss_state state);
+size_t hss_job_count(const struct hss_jobs *jobs, enum hss_state state);
 /* Tells those who wait, and subscribers, that a job's state has changed. */
-void hss_queue_announce(struct hss_jobs *jobs, const struct job *job);
+void hss_job_announce(struct hss_jobs *jobs, const struct job *job);
 /* Takes a job out of sight and stops it. */
-void hss_queue_remove(struct hss_jobs *jobs, struct job *job);
+void hss_job_remove(struct hss_jobs *jobs, struct job *job);
 
 /* queue.c. Call these with neither lock, holding the job. */
 
-void hss_queue_release(struct hss_jobs *jobs, struct job *job);
+void hss_job_release(struct hss_jobs *jobs, struct job *job);
 /* Gives the job its row. */
-bool hss_queue_acknowledge(struct hss_jobs *jobs, struct job *job, struct hss_error *error);
+bool hss_job_acknowledge(struct hss_jobs *jobs, struct job *job, struct hss_error *error);
 /* Brings the row up to date. If the disk refuses, the housekeeper tries again. */
-void hss_queue_save(struct hss_jobs *jobs, struct job *job);
+void hss_job_save(struct hss_jobs *jobs, struct job *job);
 /* Does nothing if the job has ended. `cause` and `summary` may be NULL, and are copied. */
-void hss_queue_end(struct hss_jobs *jobs, struct job *job, enum hss_state state,
-                   const struct hss_error *cause, const json_t *summary);
+void hss_job_end(struct hss_jobs *jobs, struct job *job, enum hss_state state,
+                 const struct hss_error *cause, const json_t *summary);
 
 /* scheduler.c */
 

@@ -62,13 +62,12 @@ static json_t *progress_to_json(const struct record *record)
     const struct hss_progress *progress = &record->progress;
     bool running = record->state == HSS_STATE_RUNNING, done = record->state == HSS_STATE_DONE;
     const char *stage = progress->stage ? progress->stage : hss_state_names[record->state];
-    return json_pack(
-        "{s:f, s:s, s:I, s:I, s:I, s:o}", "fraction", done ? 1.0 : progress->fraction, "stage",
-        stage, "planes_done", (json_int_t)progress->planes_done, "planes",
-        (json_int_t)progress->planes, "images_done", (json_int_t)progress->images_done,
-        "seconds_left",
-        seconds_or_null(done || (running && record->seconds_left >= 0),
-                        done ? 0 : record->seconds_left));
+    return json_pack("{s:f, s:s, s:I, s:I, s:I, s:o}", "fraction", done ? 1.0 : progress->fraction,
+                     "stage", stage, "planes_done", (json_int_t)progress->planes_done, "planes",
+                     (json_int_t)progress->planes, "images_done", (json_int_t)progress->images_done,
+                     "seconds_left",
+                     seconds_or_null(done || (running && record->seconds_left >= 0),
+                                     done ? 0 : record->seconds_left));
 }
 
 json_t *hss_record_to_json(const struct record *record, const json_t *summary,

@@ -27,7 +27,7 @@ struct inquest {
 
 static bool load_job(void *context, const struct record *record, struct hss_error *error)
 {
-    struct job *job = hss_queue_add(context, record, error);
+    struct job *job = hss_job_add(context, record, error);
     if (!job)
         return false;
     job->listed = job->acknowledged = job->whole = true;
@@ -38,8 +38,8 @@ static bool load_job(void *context, const struct record *record, struct hss_erro
 static void fail_job(struct hss_jobs *jobs, struct job *job, struct hss_error cause)
 {
     job->holders++;
-    hss_queue_end(jobs, job, HSS_STATE_FAILED, &cause, NULL);
-    hss_queue_release(jobs, job);
+    hss_job_end(jobs, job, HSS_STATE_FAILED, &cause, NULL);
+    hss_job_release(jobs, job);
 }
 
 static bool count_running(void *context, hss_job_id id, struct hss_error *error)
@@ -68,9 +68,10 @@ static void apportion(struct blame *blame, const struct attempt *attempt,
     else if (inquest->running == 1 && inquest->fatal_signal)
         blame->points += POINTS_FOR_FATAL_SIGNAL;
     else if (inquest->running == 1)
-        blame->points += blame->points == 0 || fabs(attempt->fraction - blame->fraction) < SAME_PLACE
-                             ? POINTS_FOR_SAME_PLACE
-                             : POINTS_FOR_OTHER_PLACE;
+        blame->points +=
+            blame->points == 0 || fabs(attempt->fraction - blame->fraction) < SAME_PLACE
+                ? POINTS_FOR_SAME_PLACE
+                : POINTS_FOR_OTHER_PLACE;
     blame->suspect = true;
     blame->fraction = attempt->fraction;
 }
@@ -80,7 +81,7 @@ static bool judge(void *context, hss_job_id id, struct hss_error *error)
     (void)error;
     const struct inquest *inquest = context;
     struct hss_jobs *jobs = inquest->jobs;
-    struct job *job = hss_queue_find(jobs, id);
+    struct job *job = hss_job_find(jobs, id);
     struct attempt attempt;
     bool was_running = job && read_attempt(jobs, id, &attempt);
     hss_layout_remove(&jobs->layout, JOB_ATTEMPT, id);
@@ -93,11 +94,12 @@ static bool judge(void *context, hss_job_id id, struct hss_error *error)
     if (record->blame.points < POINTS_TO_FAIL) {
         hss_log(HSS_LOG_WARNING, "job %s was interrupted and will run again",
                 hss_job_name(id).text);
-        hss_queue_save(jobs, job);
+        hss_job_save(jobs, job);
         return true;
     }
     struct hss_error cause;
-    hss_error_set(&cause, HSS_CRASHED, "the daemon %s while it ran this job, in each of %u attempts",
+    hss_error_set(&cause, HSS_CRASHED,
+                  "the daemon %s while it ran this job, in each of %u attempts",
                   inquest->fatal_signal ? "crashed" : "was killed, perhaps for lack of memory,",
                   record->attempts);
     fail_job(jobs, job, cause);

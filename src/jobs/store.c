@@ -308,14 +308,13 @@ bool hss_store_list(struct store *store, const struct hss_job_filter *filter, st
                     struct hss_error *error)
 {
     /* A union, so that SQLite merges three runs of the index and never sorts or skips rows. */
-    return query(store, append_row, rows, error,
-                 SELECT_ROWS "WHERE state = ?1 AND id < ?4 UNION ALL " //
-                 SELECT_ROWS "WHERE state = ?2 AND id < ?4 UNION ALL " //
-                 SELECT_ROWS "WHERE state = ?3 AND id < ?4 ORDER BY id DESC LIMIT ?5",
-                 "sssii", state_if_wanted(filter, HSS_STATE_DONE),
-                 state_if_wanted(filter, HSS_STATE_FAILED),
-                 state_if_wanted(filter, HSS_STATE_CANCELLED), filter->before,
-                 (int64_t)filter->limit);
+    return query(
+        store, append_row, rows, error,
+        SELECT_ROWS "WHERE state = ?1 AND id < ?4 UNION ALL " //
+        SELECT_ROWS "WHERE state = ?2 AND id < ?4 UNION ALL " //
+        SELECT_ROWS "WHERE state = ?3 AND id < ?4 ORDER BY id DESC LIMIT ?5",
+        "sssii", state_if_wanted(filter, HSS_STATE_DONE), state_if_wanted(filter, HSS_STATE_FAILED),
+        state_if_wanted(filter, HSS_STATE_CANCELLED), filter->before, (int64_t)filter->limit);
 }
 
 bool hss_store_find_expired(struct store *store, double before, struct rows *rows,

@@ -56,9 +56,9 @@ static bool check_queue(const struct hss_jobs *jobs, struct hss_error *error)
         return hss_fail(error, HSS_CANCELLED, "the daemon is stopping");
     uint64_t limit = jobs->settings.max_queue;
     if (jobs->count >= limit &&
-        hss_queue_count(jobs, HSS_STATE_QUEUED) + hss_queue_count(jobs, HSS_STATE_RUNNING) >= limit)
-        return hss_fail(error, HSS_UNAVAILABLE, "the queue is full: it holds %" PRIu64
-                        " jobs (max-queue)", limit);
+        hss_job_count(jobs, HSS_STATE_QUEUED) + hss_job_count(jobs, HSS_STATE_RUNNING) >= limit)
+        return hss_fail(error, HSS_UNAVAILABLE,
+                        "the queue is full: it holds %" PRIu64 " jobs (max-queue)", limit);
     return true;
 }
 
@@ -173,10 +173,11 @@ static bool create_job(struct hss_upload *upload, struct record *record, uint64_
         hss_job_id microseconds = (hss_job_id)(record->submitted * 1e6);
         jobs->last_id = microseconds > jobs->last_id ? microseconds : jobs->last_id + 1;
         upload->id = record->id = jobs->last_id;
-        upload->job = hss_queue_add(jobs, record, error);
+        upload->job = hss_job_add(jobs, record, error);
     }
     pthread_mutex_unlock(&jobs->lock);
-    return upload->job && (upload->fd = hss_layout_create_job(&jobs->layout, upload->id, error)) >= 0;
+    return upload->job &&
+           (upload->fd = hss_layout_create_job(&jobs->layout, upload->id, error)) >= 0;
 }
 
 static bool set_key(struct record *record, const char *key, struct hss_error *error)
@@ -242,7 +243,7 @@ static void feed(struct hss_upload *upload, uint64_t length, bool whole)
     bool is_new = !job->listed && !job->removed;
     if (is_new) {
         job->listed = true;
-        hss_queue_announce(jobs, job);
+        hss_job_announce(jobs, job);
     }
     if (is_new || whole)
         hss_scheduler_dispatch(jobs);
@@ -304,7 +305,7 @@ static bool accept_job(struct hss_upload *upload, struct hss_error *error)
     if (ok && fdatasync(upload->fd) != 0)
         ok = hss_fail_errno(error, "cannot flush the upload");
     upload->committed = ok && hss_layout_sync_job(&jobs->layout, upload->id, error) &&
-                        hss_queue_acknowledge(jobs, upload->job, error);
+                        hss_job_acknowledge(jobs, upload->job, error);
     if (!upload->committed)
         return false;
     hss_layout_remove(&jobs->layout, JOB_PENDING, upload->id);
@@ -340,10 +341,10 @@ void hss_upload_close(struct hss_upload *upload)
         close(upload->earlier_fd);
     if (upload->job && !upload->committed) {
         pthread_mutex_lock(&upload->jobs->lock);
-        hss_queue_remove(upload->jobs, upload->job);
+        hss_job_remove(upload->jobs, upload->job);
         pthread_mutex_unlock(&upload->jobs->lock);
     }
     if (upload->job)
-        hss_queue_release(upload->jobs, upload->job);
+        hss_job_release(upload->jobs, upload->job);
     free(upload);
 }

@@ -36,8 +36,9 @@ static bool check_certificate(struct access *access, struct hss_error *error)
         result = gnutls_x509_crt_init(&access->certificate);
     if (result >= 0)
         result = gnutls_x509_crt_import(access->certificate, &certificate, GNUTLS_X509_FMT_PEM);
-    return result >= 0 || hss_fail(error, HSS_BAD_OPTION, "cannot use tls-certificate and tls-key: %s",
-                                   gnutls_strerror(result));
+    return result >= 0 ||
+           hss_fail(error, HSS_BAD_OPTION, "cannot use tls-certificate and tls-key: %s",
+                    gnutls_strerror(result));
 }
 
 static bool load_certificate(struct access *access, const char *certificate_file,
@@ -135,7 +136,8 @@ static bool is_local_address(const struct request *request, const char *name)
         getnameinfo((struct sockaddr *)&address, sizeof address, text, sizeof text, NULL, 0,
                     NI_NUMERICHOST) != 0)
         return false;
-    return is_listed(text + (strncmp(text, mapped, strlen(mapped)) == 0 ? strlen(mapped) : 0), name);
+    return is_listed(text + (strncmp(text, mapped, strlen(mapped)) == 0 ? strlen(mapped) : 0),
+                     name);
 }
 
 bool hss_access_check_host(const struct access *access, const struct request *request,

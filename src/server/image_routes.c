@@ -40,7 +40,8 @@ static bool set_parameter(void *context, const char *name, const char *value,
     }
     if (is_picture && strcmp(name, "window") == 0)
         return hss_parameter_real(name, value, &request->window, error) &&
-               (request->window > 0 || hss_fail(error, HSS_BAD_OPTION, "'window' must be positive"));
+               (request->window > 0 ||
+                hss_fail(error, HSS_BAD_OPTION, "'window' must be positive"));
     return hss_parameter_unknown(name, error);
 }
 
@@ -136,8 +137,9 @@ bool hss_route_result(const struct call *call, struct hss_error *error)
         if (format->suffix && !format->one_image && strcmp(call->tail, format->suffix) == 0)
             export.format = format;
     if (!export.format)
-        return hss_fail(error, HSS_NOT_FOUND,
-                        "the results are result.h5, result.mrd, result.nii.gz and result.dicom.tar");
+        return hss_fail(
+            error, HSS_NOT_FOUND,
+            "the results are result.h5, result.mrd, result.nii.gz and result.dicom.tar");
     char disposition[96];
     snprintf(disposition, sizeof disposition, "attachment; filename=\"%s%s\"",
              hss_job_name(call->job).text, export.format->suffix);

@@ -105,10 +105,12 @@ static bool set_filter(void *context, const char *name, const char *value, struc
     if (strcmp(name, "state") == 0)
         return !*value || parse_states(value, filter->states, error);
     if (strcmp(name, "limit") == 0)
-        return !*value || hss_parameter_integer(name, value, 1, LARGEST_PAGE, &filter->limit, error);
+        return !*value ||
+               hss_parameter_integer(name, value, 1, LARGEST_PAGE, &filter->limit, error);
     if (strcmp(name, "after") == 0)
         return !*value || hss_job_id_parse(value, &filter->before) ||
-               hss_fail(error, HSS_BAD_OPTION, "'after' must be a job's id, such as a page's 'next'");
+               hss_fail(error, HSS_BAD_OPTION,
+                        "'after' must be a job's id, such as a page's 'next'");
     return hss_parameter_unknown(name, error);
 }
 
@@ -137,8 +139,8 @@ static void await_end(const struct call *call, double seconds)
     double deadline = hss_clock_steady() + seconds;
     struct hss_job_status status;
     struct hss_error ignored; /* the reply shows the job as it is, or that it is gone */
-    while (hss_jobs_wait(call->server->jobs, call->job, SIZE_MAX, fmin(seconds, WAIT_SLICE), &status,
-                         &ignored) &&
+    while (hss_jobs_wait(call->server->jobs, call->job, SIZE_MAX, fmin(seconds, WAIT_SLICE),
+                         &status, &ignored) &&
            !hss_state_has_ended(status.state) && (seconds = deadline - hss_clock_steady()) > 0 &&
            !hss_request_is_abandoned(call->request))
         continue;

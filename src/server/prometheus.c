@@ -42,7 +42,8 @@ static void counter(struct page *page, const char *name, const char *help, doubl
     sample(page, "", value);
 }
 
-static void by_state(struct page *page, const uint64_t counts[HSS_STATE_COUNT], enum hss_state first)
+static void by_state(struct page *page, const uint64_t counts[HSS_STATE_COUNT],
+                     enum hss_state first)
 {
     for (enum hss_state state = first; state < HSS_STATE_COUNT; state++) {
         char labels[32];
@@ -104,12 +105,14 @@ bool hss_route_prometheus(const struct call *call, struct hss_error *error)
     if (!hss_jobs_statistics(server->jobs, &statistics, error))
         return false;
     struct page page = {.text.limit = PAGE_LIMIT, .error = error, .ok = true};
-    gauge(&page, "accepting", "1 while new jobs are taken.", hss_jobs_accepting(server->jobs, error));
+    gauge(&page, "accepting", "1 while new jobs are taken.",
+          hss_jobs_accepting(server->jobs, error));
     add_statistics(&page, &statistics);
     if (server->cluster)
         add_cluster(&page, server->cluster);
-    bool ok = page.ok && hss_reply_bytes(call->request, 200, "text/plain; version=0.0.4; charset=utf-8",
-                                         page.text.data, page.text.length, error);
+    bool ok =
+        page.ok && hss_reply_bytes(call->request, 200, "text/plain; version=0.0.4; charset=utf-8",
+                                   page.text.data, page.text.length, error);
     hss_buffer_free(&page.text);
     return ok;
 }

@@ -157,10 +157,10 @@ bool hss_reply_problem(struct request *request, unsigned status, const char *cod
 void hss_reply_error(struct request *request, const struct hss_error *error)
 {
     static const unsigned statuses[HSS_CODE_COUNT] = {
-        [HSS_BAD_OPTION] = 400,    [HSS_NOT_FOUND] = 404,      [HSS_CONFLICT] = 409,
-        [HSS_TOO_LARGE] = 413,     [HSS_UNKNOWN_FORMAT] = 415, [HSS_MALFORMED] = 422,
-        [HSS_AMBIGUOUS] = 422,     [HSS_UNSUPPORTED] = 422,    [HSS_UNRECOVERABLE] = 422,
-        [HSS_UNAVAILABLE] = 429,   [HSS_OUT_OF_MEMORY] = 503,  [HSS_CANCELLED] = 503,
+        [HSS_BAD_OPTION] = 400,  [HSS_NOT_FOUND] = 404,      [HSS_CONFLICT] = 409,
+        [HSS_TOO_LARGE] = 413,   [HSS_UNKNOWN_FORMAT] = 415, [HSS_MALFORMED] = 422,
+        [HSS_AMBIGUOUS] = 422,   [HSS_UNSUPPORTED] = 422,    [HSS_UNRECOVERABLE] = 422,
+        [HSS_UNAVAILABLE] = 429, [HSS_OUT_OF_MEMORY] = 503,  [HSS_CANCELLED] = 503,
         [HSS_DISK_FULL] = 507,
     };
     unsigned status = statuses[error->code] ? statuses[error->code] : 500;

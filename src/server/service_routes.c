@@ -80,7 +80,8 @@ bool hss_route_metrics(const struct call *call, struct hss_error *error)
     if (!hss_jobs_statistics(server->jobs, &statistics, error))
         return false;
     json_t *metrics = statistics_to_json(&statistics);
-    json_object_set_new(metrics, "accepting", json_boolean(hss_jobs_accepting(server->jobs, error)));
+    json_object_set_new(metrics, "accepting",
+                        json_boolean(hss_jobs_accepting(server->jobs, error)));
     json_object_set_new(metrics, "role", json_string(hss_role_names[call->role]));
     json_object_set_new(metrics, "cluster",
                         server->cluster ? hss_cluster_status(server->cluster) : json_null());
