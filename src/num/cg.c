@@ -100,16 +100,24 @@ static double update_residual(struct hss_cg *cg, double a, double b, const float
     return energy;
 }
 
+static double start_residual(struct hss_cg *cg, const struct hss_cg_problem *problem,
+                             const float *x)
+{
+    if (problem->residual_known)
+        return hss_cg_dot(cg->residual, cg->residual, cg->length);
+    problem->apply(problem->context, x, cg->applied);
+    return problem->right_side ? update_residual(cg, -1, 1, problem->right_side)
+                               : update_residual(cg, -1, 0, cg->applied);
+}
+
 bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float *x,
                   struct hss_error *error)
 {
     struct hss_cg_record *record = problem->record;
     const float *steepest = problem->precondition ? cg->applied : cg->residual;
     const float *previous = steepest;
-    problem->apply(problem->context, x, cg->applied);
-    double energy = problem->right_side ? update_residual(cg, -1, 1, problem->right_side)
-                                        : update_residual(cg, -1, 0, cg->applied);
-    cg->first_residual = cg->last_residual;
+    double energy = start_residual(cg, problem, x);
+    cg->first_residual = cg->last_residual = sqrt(energy);
 
     /* A move waits for the next direction's pass, which reads the same vector. */
     struct update move = {0};

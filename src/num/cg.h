@@ -26,6 +26,8 @@ struct hss_cg_problem {
     hss_cg_operator *precondition; /* may be NULL */
     void *context;
     const float *right_side; /* NULL for zero */
+    /* The workspace's residual is already right_side - A x, as after a solve with no record. */
+    bool residual_known;
 
     size_t steps;     /* at most */
     double tolerance; /* stop once the residual is this share of the first; may be 0 */

@@ -92,13 +92,20 @@ struct hss_hankel_weights {
 double hss_hankel_map_apply(struct hss_hankel_map *map, const struct hss_hankel_weights *weights,
                             const float complex *in, float complex *out);
 
+/* The factors of one step of a three-term recurrence, and of its cross product. */
+struct hss_hankel_step {
+    float mapped, in, out, cross;
+};
+
 /* For gradients with respect to W. Starts a sum of cross products at zero. */
 bool hss_hankel_map_begin_sum(struct hss_hankel_map *map, struct hss_error *error);
-/* Adds scale H(before other)* H(before in) to the sum and, unless `out` is NULL, applies the map to
- * `in` in the same pass. */
+/* Adds step.cross H(before other)* H(before in) to the sum. In the same pass, unless `out` is NULL:
+ *
+ *     out = step.mapped (the weighted map of in) + step.in in + step.out out
+ */
 void hss_hankel_map_add(struct hss_hankel_map *map, const struct hss_hankel_weights *weights,
-                        float scale, const float complex *other, const float complex *in,
-                        float complex *out);
+                        const struct hss_hankel_step *step, const float complex *other,
+                        const float complex *in, float complex *out);
 void hss_hankel_map_end_sum(struct hss_hankel_map *map, float complex *matrix);
 
 #endif

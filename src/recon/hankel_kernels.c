@@ -98,6 +98,16 @@ static void inverse(const float complex *spectrum, size_t stride, size_t depth, 
     }
 }
 
+static void copy(const struct hss_tile *tile, const float complex *values, size_t depth,
+                 float complex *out)
+{
+    for (size_t i = 0; i < HSS_TILE; i++)
+        for (size_t j = 0; j < HSS_TILE; j++, out += depth)
+            for (size_t at = 0; at < depth; at += SIMD_COMPLEX)
+                simd_store(out + at, tile->weights[i][j] *
+                                         simd_load(values + tile->rows[i] + tile->columns[j] + at));
+}
+
 /* The real and imaginary parts of `a` have sums of their own, which meet only at the end. */
 INLINE void multiply_block(const struct hss_product *product, size_t row, size_t rows, size_t at,
                            size_t vectors)
@@ -151,14 +161,19 @@ static void multiply(const struct hss_product *given)
 }
 
 static float finish(const float complex *mapped, const float complex *in, const float *after,
-                    const float *diagonal, size_t count, size_t depth, float complex *out)
+                    const float *diagonal, const struct hss_hankel_step *given, size_t count,
+                    size_t depth, float complex *out)
 {
+    const struct hss_hankel_step step = *given;
     simd sum = {0};
     for (size_t i = 0; i < count; i++) {
-        float scale = after ? after[i] : 1, keep = diagonal ? diagonal[i] : 0;
+        float scale = step.mapped * (after ? after[i] : 1);
+        float keep = step.mapped * (diagonal ? diagonal[i] : 0) + step.in;
         simd part = {0};
         for (size_t at = i * depth; at < (i + 1) * depth; at += SIMD_COMPLEX) {
             simd value = scale * simd_load(mapped + at) + keep * simd_load(in + at);
+            if (step.out != 0)
+                value += step.out * simd_load(out + at);
             part += value * simd_load(in + at);
             simd_store(out + at, value);
         }
@@ -170,6 +185,7 @@ static float finish(const float complex *mapped, const float complex *in, const 
 const struct hss_hankel_kernels HSS_KERNELS_HERE(hss_hankel_kernels) = {
     .forward = forward,
     .inverse = inverse,
+    .copy = copy,
     .multiply = multiply,
     .finish = finish,
 };

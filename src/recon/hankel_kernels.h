@@ -4,11 +4,8 @@
 #ifndef HSSRECON_RECON_HANKEL_KERNELS_H
 #define HSSRECON_RECON_HANKEL_KERNELS_H
 
-#include <complex.h>
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "num/kernels.h"
+#include "recon/hankel.h"
 
 #define HSS_TILE ((size_t)16)
 #define HSS_TILE_AREA (HSS_TILE * HSS_TILE)
@@ -37,11 +34,15 @@ struct hss_hankel_kernels {
     /* Back to values[HSS_TILE][HSS_TILE][depth], unscaled, less `margin` rows at either end. */
     void (*inverse)(const float complex *spectrum, size_t stride, size_t depth, size_t margin,
                     float complex *values);
+    /* The tile itself, to copy[HSS_TILE][HSS_TILE][depth]. */
+    void (*copy)(const struct hss_tile *tile, const float complex *values, size_t depth,
+                 float complex *copy);
     void (*multiply)(const struct hss_product *product);
-    /* out = after * mapped + diagonal * in, at `count` positions. Returns in . out. The weights
-     * may be NULL, for 1 and 0. */
+    /* Takes the step at `count` positions, with after * mapped + diagonal * in as the map's value.
+     * Returns in . out. The weights may be NULL, for 1 and 0. */
     float (*finish)(const float complex *mapped, const float complex *in, const float *after,
-                    const float *diagonal, size_t count, size_t depth, float complex *out);
+                    const float *diagonal, const struct hss_hankel_step *step, size_t count,
+                    size_t depth, float complex *out);
 };
 
 HSS_KERNELS_DECLARE(hss_hankel_kernels);

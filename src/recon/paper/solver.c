@@ -110,17 +110,18 @@ bool hss_solver_run(struct hss_solver *solver, size_t steps, struct hss_error *e
  *
  *     r[0] = -A x,   p[k] = r[k] + b[k-1] p[k-1],   r[k+1] = r[k] - a[k] A p[k],
  *
- * and the solution is x + sum of a[k] p[k]. Given the solution's gradient g, those of p and r are
+ * and the solution is x + sum of a[k] p[k]. Given the solution's gradient g, that of r is
  *
- *     P[k] = a[k] g + b[k] P[k+1] - a[k] A R[k+1],   R[k] = R[k+1] + P[k].
+ *     R[k] = a[k] g + (1 + b[k] - a[k] A) R[k+1] - b[k] R[k+2],
  *
- * Each product with A adds one cross product to W's gradient. P, R and A R use CG's own vectors. */
+ * and each product with A adds one cross product to W's gradient. */
 struct descent {
     struct hss_solver *solver;
     const struct hss_trial *trial;
     size_t *first_target;   /* of each row */
     double *squared_errors; /* of each row */
-    size_t step;
+    float *sum;             /* R[k] */
+    float length;
 };
 
 static void score_row(void *context, size_t row, size_t lane)
@@ -147,60 +148,69 @@ static void score_row(void *context, size_t row, size_t lane)
     }
 }
 
-static void descend_row(void *context, size_t row, size_t lane)
+/* sum += length * g */
+static void add_errors(void *context, size_t row, size_t lane)
 {
     (void)lane;
     const struct descent *descent = context;
     const struct hss_trial *trial = descent->trial;
-    const struct hss_cg *cg = &descent->solver->cg;
     const struct hss_vector_kernels *kernels = HSS_KERNELS(hss_vector_kernels);
     size_t columns = descent->solver->shape.columns;
-    size_t floats = 2 * hss_hankel_depth(&descent->solver->shape), count = columns * floats;
-    float *direction = cg->direction + row * count, *residual = cg->residual + row * count;
-    double length = trial->record->lengths[descent->step];
-    bool last = descent->step + 1 == cg->steps;
-    if (last)
-        memset(direction, 0, count * sizeof *direction);
-    else
-        kernels->combine(-length, cg->applied + row * count, trial->record->turns[descent->step],
-                         direction, count);
+    size_t floats = 2 * hss_hankel_depth(&descent->solver->shape);
     const float *errors = (const float *)trial->errors + descent->first_target[row] * floats;
-    for (size_t column = 0; column < columns; column++) {
-        if (trial->targets[row * columns + column]) {
-            kernels->combine(2 * trial->weight * length, errors, 1, direction + column * floats,
-                             floats);
+    for (size_t i = row * columns; i < (row + 1) * columns; i++) {
+        if (trial->targets[i]) {
+            kernels->combine(2 * trial->weight * descent->length, errors, 1,
+                             descent->sum + i * floats, floats);
             errors += floats;
         }
     }
-    if (last)
-        memcpy(residual, direction, count * sizeof *residual);
-    else
-        kernels->combine(1, direction, 1, residual, count);
+}
+
+static void clear_row(void *context, size_t row, size_t lane)
+{
+    (void)lane;
+    const struct descent *descent = context;
+    size_t floats = descent->solver->cg.length / descent->solver->shape.rows;
+    memset(descent->sum + row * floats, 0, floats * sizeof *descent->sum);
 }
 
 static bool descend(struct descent *descent, float complex *gradient, struct hss_error *error)
 {
     struct hss_solver *solver = descent->solver;
+    const struct hss_cg *cg = &solver->cg;
     const struct hss_cg_record *record = descent->trial->record;
     const struct hss_cg_problem *problem = &solver->problem;
     struct hss_hankel_weights weights = weights_of(solver);
-    const float complex *residual = (const float complex *)solver->cg.residual;
     if (!hss_hankel_map_begin_sum(solver->map, error))
         return false;
-    for (size_t step = solver->cg.steps; step-- > 0;) {
+    /* CG's own vectors are free by now. R[k] replaces R[k+2]. */
+    float *sums[2] = {cg->residual, cg->applied};
+    for (size_t k = cg->steps; k-- > 0;) {
         if (!hss_monitor_step(problem->monitor, problem->stage, problem->to, error))
             return false;
-        descent->step = step;
-        hss_parallel(solver->shape.rows, descend_row, descent);
-        if (step == 0)
-            hss_hankel_map_add(solver->map, &weights, -solver->hankel_scale, solver->solution,
-                               residual, NULL);
-        else
-            hss_hankel_map_add(
-                solver->map, &weights, -solver->hankel_scale * record->lengths[step - 1],
-                (const float complex *)(record->directions + (step - 1) * solver->cg.length),
-                residual, (float complex *)solver->cg.applied);
+        descent->sum = sums[k % 2];
+        descent->length = record->lengths[k];
+        if (k + 1 == cg->steps) {
+            hss_parallel(solver->shape.rows, clear_row, descent);
+        } else {
+            struct hss_hankel_step step = {
+                .mapped = -descent->length,
+                .in = 1 + record->turns[k],
+                .out = k + 2 < cg->steps ? -record->turns[k] : 0,
+                .cross = -descent->length * solver->hankel_scale,
+            };
+            hss_hankel_map_add(solver->map, &weights, &step,
+                               (const float complex *)(record->directions + k * cg->length),
+                               (const float complex *)sums[1 - k % 2],
+                               (float complex *)descent->sum);
+        }
+        hss_parallel(solver->shape.rows, add_errors, descent);
     }
+    if (cg->steps > 0)
+        hss_hankel_map_add(solver->map, &weights,
+                           &(struct hss_hankel_step){.cross = -solver->hankel_scale},
+                           solver->solution, (const float complex *)sums[0], NULL);
     hss_hankel_map_end_sum(solver->map, gradient);
     return true;
 }

@@ -65,10 +65,11 @@ static void check_map(const struct hss_hankel *shape, enum hss_hankel_border bor
         assert_true(relative_error(found, wanted, values) < TOLERANCE);
         assert_true(fabs(product - hss_cg_dot((float *)in, (float *)found, 2 * values)) < 1e-2);
 
-        memset(found, 0, values * sizeof *found);
+        /* 2 map + in - map, and then 2 map + in - that: the map again. */
         require_ok(hss_hankel_map_begin_sum(map, &error));
-        hss_hankel_map_add(map, &weights, 3, other, in, found);
-        hss_hankel_map_add(map, &weights, -2, other, in, NULL);
+        hss_hankel_map_add(map, &weights, &(struct hss_hankel_step){2, 1, -1, 3}, other, in, found);
+        hss_hankel_map_add(map, &weights, &(struct hss_hankel_step){2, 1, -1, 0}, other, in, found);
+        hss_hankel_map_add(map, &weights, &(struct hss_hankel_step){.cross = -2}, other, in, NULL);
         hss_hankel_map_end_sum(map, sum);
         assert_true(relative_error(found, wanted, values) < TOLERANCE);
         assert_true(relative_error(sum, cross, entries) < TOLERANCE);
