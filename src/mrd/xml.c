@@ -176,7 +176,7 @@ struct hss_xml *hss_xml_parse(const void *bytes, size_t length, const char *what
     while (end > start && end[-1] == '\0')
         end--;
     /* In little-endian UTF-16, the first of those NULs was half of the last character. */
-    if (end < limit && end - start > 2 && end[-2] == '\0')
+    if (end < limit && end - start > 2 && (end - start) % 2 == 1 && end[-2] == '\0')
         end++;
     while (start < end && *start && strchr(BLANKS, *start))
         start++;
