@@ -15,7 +15,8 @@ enum hss_fft_direction {
 /* Loads measured plans from this file, if it is there, and saves new ones to it. */
 void hss_fft_keep_wisdom(const char *path);
 
-/* The least size from `size` up that transforms quickly and is a multiple of `multiple`, a power of 2. */
+/* The least size from `size` up that transforms quickly and is a multiple of `multiple`, a power
+ * of 2. */
 size_t hss_fft_quick_size(size_t size, size_t multiple);
 
 /* The centred orthonormal transform, in place, along the middle axis of [outer][length][inner]. */

@@ -37,6 +37,9 @@ static inline size_t hss_size_round_up(size_t size, size_t multiple)
     return (size + multiple - 1) / multiple * multiple;
 }
 
+/* The machine's bytes, or the limit of this process's control group where that is lower. */
+size_t hss_usable_memory(void);
+
 /* Zeroed, and aligned for any vector. A count of zero is allowed. */
 void *hss_alloc(size_t count, size_t size, struct hss_error *error);
 /* The same, for arrays that are about to be overwritten. */

@@ -5,9 +5,35 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define VECTOR_ALIGNMENT ((size_t)64)
 #define HUGE_PAGE ((size_t)2 << 20)
+
+/* The rest of the file's first line that starts with `prefix`; empty if there is none. */
+static void read_line(const char *path, const char *prefix, char *line, int size)
+{
+    FILE *file = fopen(path, "re");
+    bool found = false;
+    while (file && !found && fgets(line, size, file))
+        found = strncmp(line, prefix, strlen(prefix)) == 0;
+    if (file)
+        fclose(file);
+    size_t length = found ? strcspn(line, "\n") - strlen(prefix) : 0;
+    memmove(line, line + strlen(prefix), length);
+    line[length] = '\0';
+}
+
+size_t hss_usable_memory(void)
+{
+    size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    char group[512], path[sizeof group + 32], limit[32];
+    read_line("/proc/self/cgroup", "0::", group, sizeof group);
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s/memory.max", group);
+    read_line(path, "", limit, sizeof limit);
+    size_t allowed = strtoull(limit, NULL, 10); /* 0 for "max" */
+    return allowed > 0 ? hss_size_min(allowed, physical) : physical;
+}
 
 static void *refuse(size_t bytes, struct hss_error *error)
 {
