@@ -42,6 +42,7 @@ LDADD = $(PROGRAM_LIBS) $(CMOCKA_LIBS)
 include src/base/local.mk
 include src/num/local.mk
 include src/recon/local.mk
+include src/recon/fast/local.mk
 include src/recon/paper/local.mk
 include src/mrd/local.mk
 include src/scan/local.mk

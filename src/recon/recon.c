@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "recon/aliasing.h"
 #include "recon/method.h"
 
 const char *const hss_method_names[HSS_METHOD_COUNT] = {"fast", "paper", "zero-filled", "sake",
@@ -29,8 +30,17 @@ const struct hss_recon_settings hss_recon_defaults = {
 };
 
 static const struct hss_method_ops *const methods[HSS_METHOD_COUNT] = {
+    [HSS_METHOD_FAST] = &hss_fast_ops,
     [HSS_METHOD_PAPER] = &hss_paper_ops,
 };
+
+static bool has_signal(const struct hss_kspace *kspace)
+{
+    for (size_t i = 0; i < kspace->coils * kspace->rows * kspace->columns; i++)
+        if (kspace->values[i] != 0)
+            return true;
+    return false;
+}
 
 bool hss_recon_plane(struct hss_plane *plane, const struct hss_recon_settings *settings,
                      const struct hss_monitor *monitor, struct hss_plane_report *report,
@@ -44,7 +54,8 @@ bool hss_recon_plane(struct hss_plane *plane, const struct hss_recon_settings *s
     if (acquired == 0)
         return hss_fail(error, HSS_UNRECOVERABLE, "a plane has no acquired samples");
     *report = (struct hss_plane_report){
-        .method = missing > 0 ? settings->method : HSS_METHOD_ZERO_FILLED,
+        .method =
+            missing > 0 && has_signal(&plane->data) ? settings->method : HSS_METHOD_ZERO_FILLED,
         .acceleration = (double)(acquired + missing) / (double)acquired,
         .noise_variance = NAN,
         .held_out_error = NAN,
@@ -59,7 +70,7 @@ bool hss_recon_plane(struct hss_plane *plane, const struct hss_recon_settings *s
     if (!method)
         return hss_fail(error, HSS_UNSUPPORTED, "method %s is not available",
                         hss_method_names[report->method]);
-    return method->run(plane, settings, monitor, report, error);
+    return hss_aliasing_check(plane, error) && method->run(plane, settings, monitor, report, error);
 }
 
 size_t hss_recon_memory(size_t coils, size_t rows, size_t columns,

@@ -1,0 +1,239 @@
+/* A few coils at a time go through two passes, so that they stay in cache between them: one over
+ * tiles of image rows, and one over the k-space lines that hold a listed position. The adjoint uses
+ * the forward transform on conjugates, which halves the plans to be measured. */
+#include "recon/fast/encoding.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "hssrecon/fft.h"
+#include "recon/fast/encoding_kernels.h"
+
+#define BATCH_BYTES ((size_t)4096 << 10)
+#define LINES_A_STEP ((size_t)8)
+
+struct hss_encoding {
+    const struct hss_maps *maps;
+    const struct hss_encoding_kernels *kernels;
+    const struct hss_fft_plan *along_row, *along_line;
+
+    size_t count;
+    uint32_t *places; /* [count]: of each position in its line */
+    struct hss_turn turn;
+    uint32_t *columns;     /* [line]: the grid's column that it is */
+    uint32_t (*ranges)[2]; /* [line]: its first position, and the one after its last */
+
+    size_t batch;
+    float complex *lines; /* [batch][line][pitch] */
+    /* For each lane two tiles, and a third that is zero outside the lines' columns. */
+    float complex *scratch;
+    size_t tile_length;
+};
+
+struct pass {
+    const struct hss_encoding *encoding;
+    size_t first_coil, coils;
+    const float complex *in;
+    const float *weights;
+    float complex *out;
+};
+
+static size_t wrap_frequency(size_t index, size_t length, size_t period)
+{
+    return (index + period - length / 2) % period;
+}
+
+static void list_lines(struct hss_encoding *encoding, size_t rows, size_t columns,
+                       const uint32_t *positions)
+{
+    struct hss_grid grid = encoding->maps->grid;
+    size_t centre = 0, lines = 0, last_row = SIZE_MAX;
+    while (centre < encoding->count && positions[centre] < rows / 2 * columns)
+        centre++;
+    /* From the centre round, so that the columns ascend. */
+    for (size_t step = 0; step < encoding->count; step++) {
+        size_t i =
+            centre + step < encoding->count ? centre + step : centre + step - encoding->count;
+        size_t row = positions[i] / (uint32_t)columns;
+        if (row != last_row) {
+            encoding->columns[lines] = (uint32_t)wrap_frequency(row, rows, grid.width);
+            encoding->ranges[lines++][0] = (uint32_t)i;
+            last_row = row;
+        }
+        encoding->ranges[lines - 1][1] = (uint32_t)i + 1;
+        encoding->places[i] =
+            (uint32_t)wrap_frequency(positions[i] - row * columns, columns, grid.height);
+    }
+    /* The odd pitch spreads a tile's stores over the cache's sets. */
+    encoding->turn =
+        (struct hss_turn){grid.width, lines, grid.height + HSS_TILE_ROWS, encoding->columns};
+}
+
+struct hss_encoding *hss_encoding_create(const struct hss_maps *maps, size_t rows, size_t columns,
+                                         const uint32_t *positions, size_t count,
+                                         struct hss_error *error)
+{
+    struct hss_encoding *encoding = hss_alloc(1, sizeof *encoding, error);
+    if (!encoding)
+        return NULL;
+    struct hss_grid grid = maps->grid;
+    size_t tile_length = HSS_TILE_ROWS * hss_size_max(grid.width, grid.height);
+    *encoding = (struct hss_encoding){
+        .maps = maps,
+        .kernels = HSS_KERNELS(hss_encoding_kernels),
+        .along_row = hss_fft_plan(grid.width, error),
+        .along_line = hss_fft_plan(grid.height, error),
+        .count = count,
+        .places = hss_alloc(count, sizeof *encoding->places, error),
+        .columns = hss_alloc(rows, sizeof *encoding->columns, error),
+        .ranges = hss_alloc(rows, sizeof *encoding->ranges, error),
+        .scratch = hss_alloc(hss_parallel_lanes() * 3 * tile_length, sizeof(float complex), error),
+        .tile_length = tile_length,
+    };
+    if (encoding->along_row && encoding->along_line && encoding->places && encoding->columns &&
+        encoding->ranges && encoding->scratch) {
+        list_lines(encoding, rows, columns, positions);
+        size_t coil_bytes = encoding->turn.count * encoding->turn.pitch * sizeof(float complex);
+        encoding->batch = hss_size_min(BATCH_BYTES / (coil_bytes + 1) + 1, maps->coils);
+        encoding->lines = hss_alloc_uncleared(encoding->batch, coil_bytes, error);
+    }
+    if (encoding->lines)
+        return encoding;
+    hss_encoding_destroy(encoding);
+    return NULL;
+}
+
+void hss_encoding_destroy(struct hss_encoding *encoding)
+{
+    if (!encoding)
+        return;
+    free(encoding->scratch);
+    free(encoding->lines);
+    free(encoding->ranges);
+    free(encoding->columns);
+    free(encoding->places);
+    free(encoding);
+}
+
+size_t hss_encoding_memory(struct hss_grid grid)
+{
+    return BATCH_BYTES + 3 * hss_grid_pixels(grid) * sizeof(float complex);
+}
+
+static float complex *lane_tile(const struct hss_encoding *encoding, size_t lane, size_t which)
+{
+    return encoding->scratch + (3 * lane + which) * encoding->tile_length;
+}
+
+static float complex *batch_line(const struct hss_encoding *encoding, size_t coil, size_t line)
+{
+    return encoding->lines + (coil * encoding->turn.count + line) * encoding->turn.pitch;
+}
+
+static void forward_tile(void *context, size_t index, size_t lane)
+{
+    const struct pass *pass = context;
+    const struct hss_encoding *encoding = pass->encoding;
+    const struct hss_maps *maps = encoding->maps;
+    size_t width = maps->grid.width, pixels = hss_grid_pixels(maps->grid);
+    float complex *product = lane_tile(encoding, lane, 0), *tile = lane_tile(encoding, lane, 1);
+    for (size_t coil = 0; coil < pass->coils; coil++) {
+        const float complex *own = maps->values + (pass->first_coil + coil) * maps->count * pixels;
+        for (size_t row = 0; row < HSS_TILE_ROWS; row++) {
+            size_t first = (index * HSS_TILE_ROWS + row) * width;
+            for (size_t at = first; at < maps->count * pixels; at += pixels)
+                encoding->kernels->multiply(own + at, pass->in + at, false, at > first, product,
+                                            width);
+            hss_fft_run(encoding->along_row, product, tile + row * width);
+        }
+        encoding->kernels->turn(&encoding->turn, tile,
+                                batch_line(encoding, coil, 0) + index * HSS_TILE_ROWS);
+    }
+}
+
+static void adjoint_tile(void *context, size_t index, size_t lane)
+{
+    const struct pass *pass = context;
+    const struct hss_encoding *encoding = pass->encoding;
+    const struct hss_maps *maps = encoding->maps;
+    size_t width = maps->grid.width, pixels = hss_grid_pixels(maps->grid);
+    float complex *image = lane_tile(encoding, lane, 0), *tile = lane_tile(encoding, lane, 2);
+    for (size_t coil = 0; coil < pass->coils; coil++) {
+        const float complex *own = maps->values + (pass->first_coil + coil) * maps->count * pixels;
+        encoding->kernels->turn_back(&encoding->turn,
+                                     batch_line(encoding, coil, 0) + index * HSS_TILE_ROWS, tile);
+        for (size_t row = 0; row < HSS_TILE_ROWS; row++) {
+            hss_fft_run(encoding->along_row, tile + row * width, image);
+            size_t first = (index * HSS_TILE_ROWS + row) * width;
+            for (size_t at = first; at < maps->count * pixels; at += pixels)
+                encoding->kernels->multiply(own + at, image, true, pass->first_coil + coil > 0,
+                                            pass->out + at, width);
+        }
+    }
+}
+
+static float transform_scale(const struct hss_encoding *encoding)
+{
+    return 1 / sqrtf((float)hss_grid_pixels(encoding->maps->grid));
+}
+
+static void forward_lines(void *context, size_t index, size_t lane)
+{
+    const struct pass *pass = context;
+    const struct hss_encoding *encoding = pass->encoding;
+    float complex *spectrum = lane_tile(encoding, lane, 0);
+    float scale = transform_scale(encoding);
+    size_t end = hss_size_min((index + 1) * LINES_A_STEP, encoding->turn.count);
+    for (size_t coil = 0; coil < pass->coils; coil++) {
+        float complex *samples = pass->out + (pass->first_coil + coil) * encoding->count;
+        for (size_t line = index * LINES_A_STEP; line < end; line++) {
+            hss_fft_run(encoding->along_line, batch_line(encoding, coil, line), spectrum);
+            for (size_t i = encoding->ranges[line][0]; i < encoding->ranges[line][1]; i++)
+                samples[i] = scale * spectrum[encoding->places[i]];
+        }
+    }
+}
+
+static void adjoint_lines(void *context, size_t index, size_t lane)
+{
+    const struct pass *pass = context;
+    const struct hss_encoding *encoding = pass->encoding;
+    float complex *spectrum = lane_tile(encoding, lane, 0);
+    float scale = transform_scale(encoding);
+    size_t end = hss_size_min((index + 1) * LINES_A_STEP, encoding->turn.count);
+    for (size_t line = index * LINES_A_STEP; line < end; line++) {
+        memset(spectrum, 0, encoding->maps->grid.height * sizeof *spectrum);
+        for (size_t coil = 0; coil < pass->coils; coil++) {
+            const float complex *samples = pass->in + (pass->first_coil + coil) * encoding->count;
+            for (size_t i = encoding->ranges[line][0]; i < encoding->ranges[line][1]; i++)
+                spectrum[encoding->places[i]] = scale * pass->weights[i] * conjf(samples[i]);
+            hss_fft_run(encoding->along_line, spectrum, batch_line(encoding, coil, line));
+        }
+    }
+}
+
+static void run(struct pass *pass, bool forward)
+{
+    const struct hss_encoding *encoding = pass->encoding;
+    size_t coils = encoding->maps->coils, tiles = encoding->maps->grid.height / HSS_TILE_ROWS;
+    size_t steps = (encoding->turn.count + LINES_A_STEP - 1) / LINES_A_STEP;
+    for (; pass->first_coil < coils; pass->first_coil += encoding->batch) {
+        pass->coils = hss_size_min(encoding->batch, coils - pass->first_coil);
+        hss_parallel(forward ? tiles : steps, forward ? forward_tile : adjoint_lines, pass);
+        hss_parallel(forward ? steps : tiles, forward ? forward_lines : adjoint_tile, pass);
+    }
+}
+
+void hss_encoding_forward(struct hss_encoding *encoding, const float complex *images,
+                          float complex *samples)
+{
+    run(&(struct pass){.encoding = encoding, .in = images, .out = samples}, true);
+}
+
+void hss_encoding_adjoint(struct hss_encoding *encoding, const float complex *samples,
+                          const float *weights, float complex *images)
+{
+    run(&(struct pass){.encoding = encoding, .in = samples, .weights = weights, .out = images},
+        false);
+}

@@ -1,0 +1,295 @@
+/* The default method: split, learn the operator in closed form, then solve under a ridge that
+ * adapts to the image and whose strength the held-out groups choose. docs/method.md has the
+ * reasons. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "hssrecon/clock.h"
+#include "hssrecon/fft.h"
+#include "num/linalg.h"
+#include "recon/fast/fast.h"
+#include "recon/method.h"
+#include "recon/split.h"
+
+#define HELD_OUT_SHARE 0.1
+#define MARGIN ((size_t)4)
+/* A margin is worth its cost once the edges that it keeps apart hold this share of the outer power.
+ */
+#define EDGE_SHARE 0.02F
+
+#define VISIBLE_ROUNDS ((size_t)3)
+#define FINAL_ROUNDS ((size_t)3)
+#define MOST_STEPS ((size_t)40)
+#define FLOOR_OVER_OUTER_POWER 0.75F
+#define STRENGTH_OVER_NOISE 0.55F
+/* The squared residual that ends a solve, over the strength and the pixels. */
+#define VISIBLE_TOLERANCE 2e-4
+#define FINAL_TOLERANCE 1e-4
+
+#define NOISE_ROUND 1
+#define NOISE_TRUST 0.8F
+#define LEAST_NOISE_SHARE 1e-3F
+#define FILL_CHUNK ((size_t)1024)
+
+static size_t grid_side(size_t length, float edge_ratio)
+{
+    bool apart = edge_ratio * MARGIN > EDGE_SHARE * (float)length;
+    return hss_fft_quick_size(length + (apart ? MARGIN : 0), HSS_GRID_STEP);
+}
+
+static bool split(struct hss_fast *fast, const struct hss_recon_settings *settings,
+                  struct hss_error *error)
+{
+    const struct hss_kspace *data = &fast->plane->data;
+    struct hss_split groups = {0};
+    struct hss_draw draw = {.share = HELD_OUT_SHARE,
+                            .protected_rows = HSS_FAST_BLOCK,
+                            .protected_columns = HSS_FAST_BLOCK};
+    struct hss_drawn drawn = {0};
+    uint8_t *held_out = hss_alloc(data->rows, data->columns, error);
+    bool ok = held_out && hss_split_alloc(&groups, data, settings->groups, error) &&
+              hss_split_draw(&groups, &draw, &(struct hss_random){settings->seed}, held_out, &drawn,
+                             error) &&
+              hss_samples_gather(&fast->samples, data, held_out, error);
+    fast->report->groups = groups.kind;
+    fast->report->group_count = (uint32_t)groups.group_count;
+    fast->report->held_out_groups = (uint32_t)drawn.groups;
+    hss_split_free(&groups);
+    free(held_out);
+    return ok;
+}
+
+static float known_noise(const struct hss_fast *fast)
+{
+    double scale = fast->samples.scale;
+    return (float)(fast->plane->noise_variance * scale * scale);
+}
+
+/* The mean power of `values` at the held-out samples, or else the visible ones. */
+static double mean_power(const struct hss_samples *samples, const float complex *values,
+                         bool held_out)
+{
+    double power = 0;
+    size_t count = 0;
+    for (size_t coil = 0; coil < samples->coils; coil++) {
+        for (size_t i = 0; i < samples->count; i++) {
+            bool wanted = samples->held_out[i] == held_out;
+            power += wanted ? hss_power(values[coil * samples->count + i]) : 0;
+            count += wanted;
+        }
+    }
+    return count > 0 ? power / (double)count : NAN;
+}
+
+/* A geometric mean over the visible positions, so that the model's errors on the few strong samples
+ * at the centre count for little. */
+static float typical_misfit(const struct hss_system *system)
+{
+    const struct hss_samples *samples = system->samples;
+    double logarithms = 0, count = 0;
+    for (size_t i = 0; i < samples->count; i += samples->count / 4096 + 1) {
+        if (samples->held_out[i])
+            continue;
+        float power = 1e-30F;
+        for (size_t coil = 0; coil < samples->coils; coil++)
+            power += hss_power(system->misfit[coil * samples->count + i]);
+        logarithms += logf(power / (float)samples->coils);
+        count++;
+    }
+    return (float)exp(logarithms / count);
+}
+
+static bool learn(struct hss_fast *fast, struct hss_error *error)
+{
+    const struct hss_plane *plane = fast->plane;
+    const struct hss_samples *samples = &fast->samples;
+    struct hss_grid grid = {grid_side(plane->data.columns, samples->column_edge_ratio),
+                            grid_side(plane->data.rows, samples->row_edge_ratio)};
+    struct hss_kspace block = {0};
+    struct hss_operator learned = {0};
+    bool ok = hss_samples_block(samples, plane->reference.values ? &plane->reference : &plane->data,
+                                &block, error) &&
+              hss_operator_learn(&learned, &block, samples->outer_power, fast->monitor, error) &&
+              hss_maps_find(&fast->maps, grid, &learned, &block, error);
+    free(learned.taps);
+    hss_kspace_free(&block);
+    return ok;
+}
+
+/* For one of the solves, which are counted for the sake of progress. */
+static struct hss_system_goal goal(struct hss_fast *fast, double tolerance)
+{
+    double solves = VISIBLE_ROUNDS + 1 + FINAL_ROUNDS, done = (double)fast->solves++;
+    double pixels = (double)(fast->plane->data.rows * fast->plane->data.columns);
+    return (struct hss_system_goal){
+        .course = {.steps = MOST_STEPS,
+                   .monitor = fast->monitor,
+                   .stage = "solve",
+                   .from = (done + 1) / (solves + 1),
+                   .to = (done + 2) / (solves + 1)},
+        .residual = sqrt(tolerance * fast->system.strength * pixels),
+    };
+}
+
+static bool refine(struct hss_fast *fast, double tolerance, struct hss_error *error)
+{
+    struct hss_system_goal next = goal(fast, tolerance);
+    float floor = FLOOR_OVER_OUTER_POWER * fast->samples.outer_power;
+    return hss_system_refine(&fast->system, floor, &next, error);
+}
+
+bool hss_fast_predict(struct hss_fast *fast, const struct hss_recon_settings *settings,
+                      struct hss_error *error)
+{
+    struct hss_plane_report *report = fast->report;
+    struct hss_system *system = &fast->system;
+    const struct hss_samples *samples = &fast->samples;
+    double start = hss_clock_steady();
+    if (!split(fast, settings, error))
+        return false;
+    report->split_seconds = hss_clock_steady() - start;
+    if (!learn(fast, error))
+        return false;
+    report->learn_seconds = hss_clock_steady() - start - report->split_seconds;
+    if (!hss_system_alloc(system, samples, &fast->maps, &fast->plane->data, error))
+        return false;
+
+    hss_system_measure(system);
+    hss_system_use(system, false);
+    system->strength = STRENGTH_OVER_NOISE * samples->outer_power;
+    float noise = known_noise(fast);
+    for (size_t round = 0; round < VISIBLE_ROUNDS; round++) {
+        if (!refine(fast, VISIBLE_TOLERANCE, error))
+            return false;
+        if (round != NOISE_ROUND)
+            continue;
+        /* What the coils' redundancy cannot explain is noise, however far the signal reaches. */
+        if (!(noise > 0)) {
+            hss_system_measure(system);
+            noise = typical_misfit(system);
+        }
+        float share = fmaxf(noise / samples->outer_power, LEAST_NOISE_SHARE);
+        system->strength = STRENGTH_OVER_NOISE * samples->outer_power * powf(share, NOISE_TRUST);
+    }
+    hss_system_measure(system);
+    report->noise_variance = (double)noise / samples->scale / samples->scale;
+    return true;
+}
+
+struct filling {
+    const struct hss_samples *samples;
+    struct hss_kspace *data;
+    size_t count;
+    uint32_t *positions;
+    float complex *estimates; /* [virtual coil][count] */
+    float complex *scratch;   /* [lane][coil][FILL_CHUNK] */
+};
+
+static void fill_chunk(void *context, size_t chunk, size_t lane)
+{
+    const struct filling *job = context;
+    size_t coils = job->data->coils, first = chunk * FILL_CHUNK;
+    size_t count = hss_size_min(FILL_CHUNK, job->count - first);
+    float complex *unmixed = job->scratch + lane * coils * FILL_CHUNK;
+    hss_matrix_multiply(coils, count, job->samples->coils,
+                        (struct hss_factor){job->samples->mixing, coils, HSS_MATRIX_ADJOINT},
+                        (struct hss_factor){job->estimates + first, job->count, HSS_MATRIX_AS_IS},
+                        0, unmixed, FILL_CHUNK);
+    float unscale = 1 / job->samples->scale;
+    for (size_t coil = 0; coil < coils; coil++) {
+        float complex *values = job->data->values + coil * job->data->rows * job->data->columns;
+        for (size_t i = 0; i < count; i++)
+            values[job->positions[first + i]] = unscale * unmixed[coil * FILL_CHUNK + i];
+    }
+}
+
+/* Writes the missing positions only, so measurements stay as they are. */
+static bool fill_missing(struct hss_fast *fast, struct hss_error *error)
+{
+    struct hss_kspace *data = &fast->plane->data;
+    size_t positions = data->rows * data->columns, size = sizeof(float complex);
+    struct filling job = {
+        .samples = &fast->samples,
+        .data = data,
+        .positions = hss_alloc_uncleared(positions, sizeof *job.positions, error),
+        .scratch =
+            hss_alloc_uncleared(hss_parallel_lanes() * data->coils * FILL_CHUNK, size, error),
+    };
+    struct hss_encoding *encoding = NULL;
+    if (!job.positions || !job.scratch)
+        goto out;
+    for (size_t i = 0; i < positions; i++)
+        if (data->mask[i] == HSS_SAMPLE_MISSING)
+            job.positions[job.count++] = (uint32_t)i;
+    job.estimates = hss_alloc_uncleared(fast->samples.coils * job.count, size, error);
+    if (job.estimates)
+        encoding = hss_encoding_create(&fast->maps, data->rows, data->columns, job.positions,
+                                       job.count, error);
+    if (!encoding)
+        goto out;
+    hss_encoding_forward(encoding, fast->system.images, job.estimates);
+    hss_parallel((job.count + FILL_CHUNK - 1) / FILL_CHUNK, fill_chunk, &job);
+out:;
+    bool ok = encoding != NULL;
+    hss_encoding_destroy(encoding);
+    free(job.estimates);
+    free(job.scratch);
+    free(job.positions);
+    return ok;
+}
+
+static bool finish(struct hss_fast *fast, struct hss_error *error)
+{
+    struct hss_system *system = &fast->system;
+    const struct hss_samples *samples = &fast->samples;
+    struct hss_plane_report *report = fast->report;
+    report->held_out_error = sqrt(mean_power(samples, system->misfit, true) /
+                                  mean_power(samples, samples->values, true));
+    struct hss_system_goal tuning = goal(fast, VISIBLE_TOLERANCE);
+    if (report->held_out_groups > 0 && !hss_system_tune(system, &tuning, error))
+        return false;
+    hss_system_use(system, true);
+    for (size_t round = 0; round < FINAL_ROUNDS; round++)
+        if (!refine(fast, FINAL_TOLERANCE, error))
+            return false;
+    report->strength = system->strength / samples->outer_power;
+    report->iterations = (uint32_t)system->iterations;
+    report->residual = system->cg.last_residual / samples->scale;
+    return fill_missing(fast, error);
+}
+
+void hss_fast_free(struct hss_fast *fast)
+{
+    hss_system_free(&fast->system);
+    hss_maps_free(&fast->maps);
+    hss_samples_free(&fast->samples);
+}
+
+static bool run(struct hss_plane *plane, const struct hss_recon_settings *settings,
+                const struct hss_monitor *monitor, struct hss_plane_report *report,
+                struct hss_error *error)
+{
+    double start = hss_clock_steady();
+    struct hss_fast fast = {.plane = plane, .monitor = monitor, .report = report};
+    bool ok = hss_fast_predict(&fast, settings, error) && finish(&fast, error);
+    hss_fast_free(&fast);
+    report->solve_seconds =
+        hss_clock_steady() - start - report->split_seconds - report->learn_seconds;
+    return ok;
+}
+
+static size_t memory(size_t coils, size_t rows, size_t columns,
+                     const struct hss_recon_settings *settings)
+{
+    (void)settings;
+    struct hss_grid grid = {grid_side(columns, INFINITY), grid_side(rows, INFINITY)};
+    size_t kept = hss_size_min(coils, HSS_FAST_MOST_COILS), features = 25 * kept;
+    size_t maps = hss_size_min(coils, HSS_MOST_MAPS), size = sizeof(float complex);
+    size_t lists =
+        hss_size_multiply(hss_size_max(coils + kept, 3 * kept) + 2, rows * columns * size);
+    size_t for_each_map = (kept + 7) * hss_grid_pixels(grid) * size + hss_ridge_memory(grid);
+    return hss_size_add(lists, maps * for_each_map + 2 * hss_encoding_memory(grid) +
+                                   4 * features * features * size);
+}
+
+const struct hss_method_ops hss_fast_ops = {.run = run, .memory = memory};

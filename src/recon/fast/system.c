@@ -1,0 +1,155 @@
+#include "recon/fast/system.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "num/vector_kernels.h"
+
+/* Of the maps' own penalty. Under 1, because the ridge already confines the image to the body. */
+#define CONFINEMENT 0.3F
+/* The ridge adapts to the new strength, which carries a step further than its slope foretells. */
+#define TUNING_GAIN 0.7
+#define LONGEST_TUNING_STEP 0.3
+
+#define LEAST_FALL 0.7
+
+/* y = a x + b y */
+static void combine(float a, const float complex *x, float b, float complex *y, size_t length)
+{
+    HSS_KERNELS(hss_vector_kernels)->combine(a, (const float *)x, b, (float *)y, 2 * length);
+}
+
+static void set_weights(struct hss_system *system, bool held_out_too)
+{
+    for (size_t i = 0; i < system->samples->count; i++)
+        system->weights[i] = held_out_too || !system->samples->held_out[i] ? 1 : 0;
+}
+
+bool hss_system_alloc(struct hss_system *system, const struct hss_samples *samples,
+                      const struct hss_maps *maps, const struct hss_kspace *plane,
+                      struct hss_error *error)
+{
+    size_t length = maps->count * hss_grid_pixels(maps->grid);
+    size_t values = samples->coils * samples->count, size = sizeof(float complex);
+    *system = (struct hss_system){
+        .samples = samples,
+        .encoding = hss_encoding_create(maps, plane->rows, plane->columns, samples->positions,
+                                        samples->count, error),
+        .ridge = hss_ridge_create(maps, error),
+        .length = length,
+        .weights = hss_alloc(samples->count, sizeof(float), error),
+        .images = hss_alloc_uncleared(length, size, error),
+        .pull = hss_alloc_uncleared(length, size, error),
+        .slope = hss_alloc_uncleared(length, size, error),
+        .misfit = hss_alloc_uncleared(values, size, error),
+        .predicted = hss_alloc_uncleared(values, size, error),
+    };
+    if (!system->encoding || !system->ridge || !system->weights || !system->images ||
+        !system->pull || !system->slope || !system->misfit || !system->predicted ||
+        !hss_cg_alloc(&system->cg, 2 * length, error)) {
+        hss_system_free(system);
+        return false;
+    }
+    set_weights(system, false);
+    hss_encoding_adjoint(system->encoding, samples->values, system->weights, system->images);
+    return true;
+}
+
+void hss_system_free(struct hss_system *system)
+{
+    hss_cg_free(&system->cg);
+    free(system->predicted);
+    free(system->misfit);
+    free(system->slope);
+    free(system->pull);
+    free(system->images);
+    free(system->weights);
+    hss_ridge_destroy(system->ridge);
+    hss_encoding_destroy(system->encoding);
+    *system = (struct hss_system){0};
+}
+
+void hss_system_measure(struct hss_system *system)
+{
+    const struct hss_samples *samples = system->samples;
+    hss_encoding_forward(system->encoding, system->images, system->misfit);
+    combine(1, samples->values, -1, system->misfit, samples->coils * samples->count);
+}
+
+void hss_system_use(struct hss_system *system, bool held_out_too)
+{
+    set_weights(system, held_out_too);
+    hss_encoding_adjoint(system->encoding, system->misfit, system->weights, system->pull);
+}
+
+double hss_system_apply(void *context, const float *in, float *out)
+{
+    struct hss_system *system = context;
+    const float complex *images = (const float complex *)in;
+    hss_encoding_forward(system->encoding, images, system->predicted);
+    hss_encoding_adjoint(system->encoding, system->predicted, system->weights,
+                         (float complex *)out);
+    return hss_ridge_add(system->ridge, system->strength, CONFINEMENT, images,
+                         (float complex *)out);
+}
+
+/* From the residual that the workspace holds. */
+static bool solve(struct hss_system *system, const struct hss_system_goal *goal, float complex *x,
+                  struct hss_error *error)
+{
+    struct hss_cg *cg = &system->cg;
+    struct hss_cg_problem problem = goal->course;
+    problem.apply = hss_system_apply;
+    problem.context = system;
+    problem.residual_known = true;
+    double first = sqrt(hss_cg_dot(cg->residual, cg->residual, cg->length));
+    problem.tolerance = first > 0 ? fmin(goal->residual / first, LEAST_FALL) : 0;
+    bool ok = hss_cg_solve(cg, &problem, (float *)x, error);
+    system->iterations += cg->steps;
+    return ok;
+}
+
+bool hss_system_refine(struct hss_system *system, float floor, const struct hss_system_goal *goal,
+                       struct hss_error *error)
+{
+    /* The pull carries over from one ridge to the next, which saves transforming every coil. */
+    float complex *residual = (float complex *)system->cg.residual;
+    size_t bytes = system->length * sizeof *residual;
+    hss_ridge_adapt(system->ridge, system->images, floor);
+    memcpy(residual, system->pull, bytes);
+    hss_ridge_add(system->ridge, -system->strength, -CONFINEMENT, system->images, residual);
+    if (!solve(system, goal, system->images, error))
+        return false;
+    memcpy(system->pull, residual, bytes);
+    hss_ridge_add(system->ridge, system->strength, CONFINEMENT, system->images, system->pull);
+    return true;
+}
+
+bool hss_system_tune(struct hss_system *system, const struct hss_system_goal *goal,
+                     struct hss_error *error)
+{
+    const struct hss_samples *samples = system->samples;
+    float complex *residual = (float complex *)system->cg.residual;
+    memset(residual, 0, system->length * sizeof *residual);
+    memset(system->slope, 0, system->length * sizeof *system->slope);
+    hss_ridge_add(system->ridge, -system->strength, 0, system->images, residual);
+    if (!solve(system, goal, system->slope, error))
+        return false;
+    hss_encoding_forward(system->encoding, system->slope, system->predicted);
+
+    double along = 0, power = 0;
+    for (size_t i = 0; i < samples->count; i++) {
+        for (size_t coil = 0; samples->held_out[i] && coil < samples->coils; coil++) {
+            float complex change = system->predicted[coil * samples->count + i];
+            along += crealf(conjf(change) * system->misfit[coil * samples->count + i]);
+            power += crealf(conjf(change) * change);
+        }
+    }
+    double step = power > 0 ? TUNING_GAIN * along / power : 0;
+    step = fmin(fmax(step, -LONGEST_TUNING_STEP), LONGEST_TUNING_STEP);
+    system->strength *= (float)exp(step);
+    combine((float)step, system->slope, 1, system->images, system->length);
+    combine(-(float)step, system->predicted, 1, system->misfit, samples->coils * samples->count);
+    return true;
+}
