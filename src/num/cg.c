@@ -2,52 +2,58 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "hssrecon/memory.h"
+#include "num/cg_kernels.h"
 #include "num/vector_kernels.h"
 
 /* A pass does all its work on one block before the next, so that it reads memory once. */
-#define BLOCK ((size_t)1024)
-#define LEAST_CHUNK (32 * BLOCK)
+#define BLOCK ((size_t)4096)
+#define LEAST_CHUNK (8 * BLOCK)
 #define MOST_CHUNKS ((size_t)64)
 
-/* y = a x + b y, or y = a x + b source where that is given. */
+/* out = a x + b y */
 struct update {
     float a, b;
-    const float *x, *source;
-    float *y;
+    const float *x, *y;
+    float *out;
 };
 
-/* Updates in order, then a dot product. Whatever is NULL is left out. */
+/* Sums left . right or, without those, makes the updates in order and sums the last one's squares.
+ * An update with no output is left out. */
 struct pass {
     struct update updates[2];
     const float *left, *right;
-    size_t length, chunk;
+    bool backwards; /* so as to start on what the pass before left in cache */
+    size_t length, chunk, chunks;
     double *sums;
 };
+
+static float run_block(const struct pass *pass, size_t at, size_t count)
+{
+    if (pass->left)
+        return HSS_KERNELS(hss_vector_kernels)->dot(pass->left + at, pass->right + at, count);
+    const struct hss_cg_kernels *kernels = HSS_KERNELS(hss_cg_kernels);
+    float sum = 0;
+    for (size_t i = 0; i < HSS_COUNT(pass->updates); i++) {
+        const struct update *update = &pass->updates[i];
+        if (update->out)
+            sum = kernels->update(update->a, update->x + at, update->b, update->y + at,
+                                  update->out + at, count);
+    }
+    return sum;
+}
 
 static void run_chunk(void *context, size_t index, size_t lane)
 {
     (void)lane;
     const struct pass *pass = context;
-    const struct hss_vector_kernels *kernels = HSS_KERNELS(hss_vector_kernels);
-    size_t end = hss_size_min((index + 1) * pass->chunk, pass->length);
+    size_t chunk = pass->backwards ? pass->chunks - 1 - index : index;
+    size_t end = hss_size_min((chunk + 1) * pass->chunk, pass->length);
     double sum = 0;
-    for (size_t at = index * pass->chunk; at < end; at += BLOCK) {
-        size_t count = hss_size_min(BLOCK, end - at);
-        for (size_t i = 0; i < HSS_COUNT(pass->updates); i++) {
-            const struct update *update = &pass->updates[i];
-            if (!update->y)
-                continue;
-            if (update->source && update->source != update->y)
-                memcpy(update->y + at, update->source + at, count * sizeof(float));
-            kernels->combine(update->a, update->x + at, update->b, update->y + at, count);
-        }
-        if (pass->left)
-            sum += kernels->dot(pass->left + at, pass->right + at, count);
-    }
-    pass->sums[index] = sum;
+    for (size_t at = chunk * pass->chunk; at < end; at += BLOCK)
+        sum += run_block(pass, at, hss_size_min(BLOCK, end - at));
+    pass->sums[chunk] = sum;
 }
 
 static double run_pass(size_t length, struct pass pass)
@@ -56,9 +62,9 @@ static double run_pass(size_t length, struct pass pass)
     pass.sums = sums;
     pass.length = length;
     pass.chunk = hss_size_max(hss_size_round_up(length / MOST_CHUNKS + 1, BLOCK), LEAST_CHUNK);
-    size_t chunks = (length + pass.chunk - 1) / pass.chunk;
-    hss_parallel(chunks, run_chunk, &pass);
-    for (size_t i = 0; i < chunks; i++)
+    pass.chunks = (length + pass.chunk - 1) / pass.chunk;
+    hss_parallel(pass.chunks, run_chunk, &pass);
+    for (size_t i = 0; i < pass.chunks; i++)
         sum += sums[i];
     return sum;
 }
@@ -93,9 +99,8 @@ void hss_cg_free(struct hss_cg *cg)
 /* residual = a applied + b source. Returns its squared norm. */
 static double update_residual(struct hss_cg *cg, double a, double b, const float *source)
 {
-    struct update update = {.a = a, .x = cg->applied, .b = b, .source = source, .y = cg->residual};
-    struct pass pass = {.updates = {update}, .left = cg->residual, .right = cg->residual};
-    double energy = run_pass(cg->length, pass);
+    struct update update = {a, b, cg->applied, source, cg->residual};
+    double energy = run_pass(cg->length, (struct pass){.updates = {update}, .backwards = true});
     cg->last_residual = sqrt(energy);
     return energy;
 }
@@ -136,10 +141,9 @@ bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float
         if (record && step > 0)
             turn = record->turns[step - 1] = record->replay ? record->turns[step - 1] : turn;
         float *direction = record ? record->directions + step * cg->length : cg->direction;
-        struct update renew = {
-            .a = 1, .x = steepest, .b = turn, .source = previous, .y = direction};
+        struct update renew = {.a = 1, .x = steepest, .b = turn, .y = previous, .out = direction};
         run_pass(cg->length, (struct pass){.updates = {move, renew}});
-        move.y = NULL;
+        move.out = NULL;
 
         double curvature = problem->apply(problem->context, direction, cg->applied);
         if (!(curvature > 0))
@@ -148,13 +152,13 @@ bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float
         if (record)
             length = record->lengths[step] = record->replay ? record->lengths[step] : length;
         else
-            move = (struct update){.a = length, .x = direction, .b = 1, .y = x};
+            move = (struct update){.a = length, .x = direction, .b = 1, .y = x, .out = x};
         previous = direction;
         previous_energy = energy;
         if (!record || step + 1 < problem->steps)
-            energy = update_residual(cg, -length, 1, NULL);
+            energy = update_residual(cg, -length, 1, cg->residual);
     }
-    if (move.y)
+    if (move.out)
         run_pass(cg->length, (struct pass){.updates = {move}});
     return true;
 }
