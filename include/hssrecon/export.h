@@ -27,7 +27,7 @@ struct hss_export {
 };
 
 enum hss_format_id {
-    HSS_FORMAT_LIST, /* {"images": [...]}; empty, not an error, before the first image */
+    HSS_FORMAT_LIST, /* {"images": [...]}; empty before the first magnitude image */
     HSS_FORMAT_JSON,
     HSS_FORMAT_PNG,
     HSS_FORMAT_HDF5,

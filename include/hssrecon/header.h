@@ -113,7 +113,8 @@ const char *hss_counter_name(enum hss_counter counter);
 /* Appends a header for plain Cartesian data, from the encoding's spaces and present limits. */
 bool hss_header_format(struct hss_buffer *xml, const struct hss_encoding *encoding, size_t channels,
                        struct hss_error *error);
-/* The same, but all that `original` says apart from its encodings and channels is carried over. */
+/* The same, but all that `original` says apart from its encodings and channels is carried over.
+ * With no `encoding` and its own channels, only the form changes, to plain UTF-8. */
 bool hss_header_reformat(struct hss_buffer *xml, const struct hss_header *original,
                          const struct hss_encoding *encoding, size_t channels,
                          struct hss_error *error);

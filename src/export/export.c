@@ -77,7 +77,7 @@ static bool write_list(const struct hss_export *request, int fd, struct hss_erro
 {
     struct hss_results results;
     bool ok = (hss_results_open(&results, request->directory, request->view, error) ||
-               error->code == HSS_NOT_FOUND) &&
+               (error->code == HSS_NOT_FOUND && request->view == HSS_VIEW_MAGNITUDE)) &&
               hss_export_list(request, &results, fd, error);
     hss_results_close(&results);
     return ok;

@@ -81,9 +81,10 @@ static bool copy_element(struct hss_buffer *xml, const struct hss_xml_element *e
                          const struct hss_header *original, size_t channels,
                          struct hss_error *error)
 {
-    if (strcmp(element->name, "receiverChannels") == 0)
+    bool recounted = channels != original->system.channels;
+    if (recounted && strcmp(element->name, "receiverChannels") == 0)
         return format_channels(xml, channels, error);
-    if (strcmp(element->name, "coilLabel") == 0 && original->system.coil_count != channels)
+    if (recounted && strcmp(element->name, "coilLabel") == 0)
         return true;
     if (!element->first_child)
         return hss_xml_put_leaf(xml, element->name, element->text, error);
@@ -103,9 +104,9 @@ bool hss_header_reformat(struct hss_buffer *xml, const struct hss_header *origin
     bool ok = hss_buffer_printf(xml, error, OPENING);
     for (const struct hss_xml_element *child = root->first_child; ok && child;
          child = child->next_sibling)
-        if (child == first_encoding)
+        if (encoding && child == first_encoding)
             ok = format_encoding(xml, encoding, original->encodings[0].trajectory, error);
-        else if (strcmp(child->name, "encoding") != 0)
+        else if (!encoding || strcmp(child->name, "encoding") != 0)
             ok = copy_element(xml, child, original, channels, error);
     return ok && hss_buffer_printf(xml, error, CLOSING);
 }

@@ -156,15 +156,33 @@ static bool write_view(hid_t parent, const char *name, const struct hss_results 
     return ok;
 }
 
+/* A string ends at its first NUL, so a header in UTF-16 is written anew. */
+static bool write_xml(hid_t group, const struct hss_results *view, struct hss_error *error)
+{
+    char *stored = hss_mrd_read_body(view->fd, &view->header, error);
+    if (!stored)
+        return false;
+    struct hss_header *header = NULL;
+    struct hss_buffer plain = {.limit = SIZE_MAX};
+    bool is_wide = memchr(stored, '\0', hss_size_min(view->header.body_size, 4)) != NULL;
+    bool ok =
+        !is_wide || ((header = hss_results_header(view, error)) &&
+                     hss_header_reformat(&plain, header, NULL, header->system.channels, error));
+    char *xml = is_wide ? (char *)plain.data : stored;
+    ok = ok && write_strings(group, "xml", &xml, 1, error);
+    hss_buffer_free(&plain);
+    hss_header_free(header);
+    free(stored);
+    return ok;
+}
+
 bool h5_write_results(hid_t file, const struct hss_results *views, char *const *names, size_t count,
                       struct hss_error *error)
 {
     hid_t group = H5Gcreate2(file, "dataset", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     if (group < 0)
         return write_failed(error);
-    char *xml = hss_mrd_read_body(views[0].fd, &views[0].header, error);
-    bool ok = xml && write_strings(group, "xml", &xml, 1, error);
-    free(xml);
+    bool ok = write_xml(group, &views[0], error);
     for (size_t i = 0; ok && i < count; i++)
         ok = write_view(group, names[i], &views[i], error);
     return ok && ((H5Gclose(group) >= 0 && H5Fclose(file) >= 0) || write_failed(error));
