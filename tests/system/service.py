@@ -12,6 +12,8 @@ from pathlib import Path
 
 BUILD = Path(os.environ.get("HSSRECON_BUILD", Path(__file__).parents[2] / "build"))
 PATIENCE = 120  # seconds; generous, for sanitizers on a busy machine
+# Options under which an undersampled scan runs until it is stopped, on one plane.
+ENDLESS = {"method": "paper", "updates": 100000, "patience": 100000}
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
 
@@ -54,10 +56,11 @@ class Daemon:
     def start(self):
         """Returns once it is ready. A restart keeps the HTTP port."""
         earlier = len(self.log)
-        command = [BUILD / "hssrecond", "--listen", f"127.0.0.1:{self.port or 0}", "--state-dir", self.state_dir]
+        command = [*self.prefix, BUILD / "hssrecond", "--listen", f"127.0.0.1:{self.port or 0}"]
+        command += ["--state-dir", self.state_dir, *self.arguments]
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
-                self.prefix + command + self.arguments, stdin=subprocess.DEVNULL, stderr=log, env=os.environ | self.env
+                command, stdin=subprocess.DEVNULL, stderr=log, env=os.environ | self.env
             )
 
         def ready():
@@ -81,16 +84,18 @@ class Daemon:
     def stop(self):
         """Fails unless it exits cleanly, with no sanitizer report in any of its runs."""
         status = self.kill(signal.SIGTERM) if self.process else 0
-        assert status == 0 and not SANITIZER_REPORT.search(self.log), f"exit status {status}\n{self.log[-20000:]}"
+        clean = status == 0 and not SANITIZER_REPORT.search(self.log)
+        assert clean, f"exit status {status}\n{self.log[-20000:]}"
 
     def restart(self):
         self.stop()
         return self.start()
 
     def connect(self):
+        address = {"host": "127.0.0.1", "port": self.port, "timeout": PATIENCE}
         if self.tls:
-            return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=PATIENCE, context=self.tls)
-        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+            return http.client.HTTPSConnection(**address, context=self.tls)
+        return http.client.HTTPConnection(**address)
 
     def request(self, method, path, body=None, headers=None):
         authorization = {"Authorization": f"Bearer {self.token}"} if self.token else {}
@@ -105,12 +110,21 @@ class Daemon:
         """The body of a GET that must succeed: parsed if it is JSON, else bytes."""
         reply = self.request("GET", path)
         assert reply.status == 200, reply.body
-        return reply.json() if reply.headers.get_content_type() == "application/json" else reply.body
+        is_json = reply.headers.get_content_type() == "application/json"
+        return reply.json() if is_json else reply.body
 
     def post(self, scan, headers=None, **options):
-        """Uploads bytes or a file, and returns the reply. An option's _ is sent as it is."""
+        """Uploads bytes or a file, and returns the reply."""
         body = scan.read_bytes() if isinstance(scan, Path) else scan
-        return self.request("POST", f"/v1/jobs?{urllib.parse.urlencode(options)}".rstrip("?"), body, headers)
+        query = "?" + urllib.parse.urlencode(options) if options else ""
+        return self.request("POST", "/v1/jobs" + query, body, headers)
+
+    def begin_upload(self, scan, sent, headers=None):
+        """Returns the connection, after only the first `sent` bytes."""
+        connection = self.connect()
+        headers = {"Content-Length": len(scan), **(headers or {})}
+        connection.request("POST", "/v1/jobs", scan[:sent], headers)
+        return connection
 
     def submit(self, scan, **options):
         """Returns the id of a job that must be accepted."""
@@ -120,6 +134,26 @@ class Daemon:
 
     def job(self, job_id):
         return self.get(f"/v1/jobs/{job_id}")
+
+    def await_work(self, job_id):
+        """Returns the job once a worker has taken it up."""
+
+        def working():
+            job = self.job(job_id)
+            assert job["state"] in ("queued", "running"), job
+            return job["state"] == "running" and job["progress"]["planes"] > 0 and job
+
+        return until(working)
+
+    def cancel(self, job_id):
+        reply = self.request("POST", f"/v1/jobs/{job_id}/cancel")
+        assert reply.status == 200, reply.body
+        return reply.json()
+
+    def stored(self):
+        """The names of the jobs that have anything in the state directory."""
+        folders = ("jobs", "pending", "attempts", "streams")
+        return {path.name for folder in folders for path in (self.state_dir / folder).iterdir()}
 
     def wait(self, job_id):
         """Returns the job once it has ended, in whatever state."""
