@@ -7,3 +7,5 @@ hssrecond_SOURCES = src/daemon/main.c src/daemon/signals.c src/daemon/signals.h 
 hssrecond_LDADD = $(PROGRAM_LIBS)
 
 EXTRA_DIST += etc/hssrecond.conf
+
+check_PROGRAMS += tests/unit/daemon/configuration_test

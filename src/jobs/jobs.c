@@ -20,7 +20,6 @@ struct hss_jobs *hss_jobs_open(const struct hss_jobs_settings *settings, struct 
     if (!jobs)
         return NULL;
     jobs->settings = *settings;
-    jobs->width = 1;
     jobs->activity.began = hss_clock_steady();
     pthread_mutex_init(&jobs->write_lock, NULL);
     pthread_mutex_init(&jobs->lock, NULL);
@@ -42,6 +41,7 @@ bool hss_jobs_start(struct hss_jobs *jobs, struct hss_pool *pool,
 {
     jobs->pool = pool;
     jobs->solver = solver;
+    jobs->width = hss_size_max(hss_pool_workers(pool), 1);
     if (pthread_create(&jobs->housekeeper, NULL, hss_keep_house, jobs) == 0)
         return true;
     jobs->pool = NULL;

@@ -3,7 +3,7 @@
 #include "jobs/queue.h"
 
 /* A sender that is silent for this long loses its job's memory to any job that needs it. */
-#define STALL_SECONDS 5.0
+#define STALL_SECONDS 2.0
 #define LARGEST_NOISE_SCAN ((uint64_t)64 << 20)
 #define NOISE_SECONDS 5.0
 

@@ -7,3 +7,5 @@ EXTRA_DIST += src/server/openapi.json
 BUILT_SOURCES += src/server/openapi.json.inc
 CLEANFILES += src/server/openapi.json.inc
 src/server/service_routes.$(OBJEXT): src/server/openapi.json.inc
+
+check_PROGRAMS += tests/unit/server/tokens_test

@@ -19,8 +19,8 @@ def secrets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secrets")
     (folder / "tokens").write_text(f"submit {SUBMIT}\nread {READ}\n")
     command = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out certificate -subj /CN=test"
-    names = "subjectAltName=IP:127.0.0.1,DNS:recon.test"
-    subprocess.run([*command.split(), "-addext", names], cwd=folder, check=True, capture_output=True)
+    command += " -addext subjectAltName=IP:127.0.0.1,DNS:recon.test"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     tls = ["--tls-certificate", folder / "certificate", "--tls-key", folder / "key"]
     return ["--token-file", folder / "tokens"], tls
 

@@ -68,7 +68,8 @@ def test_a_job_is_as_described_in_every_state(daemon, api):
     assert_problem(daemon.request("GET", f"/v1/jobs/{ids[2]}/result.h5"), 409, "conflict", "queued")
     assert daemon.get(f"/v1/jobs/{ids[2]}/images")["images"] == []
     for each in ids:
-        check(api, "/v1/jobs/{id}/cancel", "post", daemon.request("POST", f"/v1/jobs/{each}/cancel"))
+        cancelled = daemon.request("POST", f"/v1/jobs/{each}/cancel")
+        check(api, "/v1/jobs/{id}/cancel", "post", cancelled)
     check(api, "/v1/jobs/{id}", "delete", daemon.request("DELETE", f"/v1/jobs/{ids[0]}"))
 
     failed = daemon.wait(daemon.submit(SCAN[:-1000]))
@@ -91,7 +92,7 @@ def test_the_upload_is_kept_whatever_its_framing(daemon):
 
 def test_a_connection_serves_many_requests(daemon, done):
     connection, ports = daemon.connect(), set()
-    for method, path in (("GET", NO_SUCH_JOB), ("HEAD", "/"), ("GET", f"/v1/jobs/{done}/result.h5")):
+    for method, path in (("GET", NO_SUCH_JOB), ("HEAD", "/"), ("GET", f"/v1/jobs/{done}/input")):
         connection.request(method, path)
         connection.getresponse().read()
         ports.add(connection.sock.getsockname())
