@@ -1,2 +1,3 @@
 EXTRA_DIST += tests/bench/__main__.py tests/bench/against_bart.py tests/bench/cases.py \
-	tests/bench/matrix.py tests/bench/mypy.ini tests/bench/rig.py tests/bench/table.py
+	tests/bench/cluster.py tests/bench/matrix.py tests/bench/mypy.ini \
+	tests/bench/rig.py tests/bench/table.py
