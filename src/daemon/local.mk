@@ -1,7 +1,7 @@
 libhssrecon_a_SOURCES += src/daemon/arguments.c src/daemon/configuration.h \
 	src/daemon/configuration_file.c src/daemon/settings.c src/daemon/settings.h
 
-EXTRA_PROGRAMS = hssrecond
+bin_PROGRAMS += hssrecond
 hssrecond_SOURCES = src/daemon/main.c src/daemon/signals.c src/daemon/signals.h \
 	src/daemon/sockets.c src/daemon/sockets.h
 hssrecond_LDADD = $(PROGRAM_LIBS)

@@ -4,7 +4,6 @@
 
 const char *const hss_priority_names[HSS_PRIORITY_COUNT] = {"urgent", "normal", "batch"};
 
-static const char *const pattern_names[HSS_PATTERN_COUNT] = {"uniform", "radial", "poisson"};
 static const char *const duplicates_names[HSS_DUPLICATES_COUNT] = {"refuse", "average", "first",
                                                                    "last"};
 static const char *const centre_names[HSS_CENTRE_COUNT] = {"check", "header", "user", "peak"};
@@ -26,7 +25,7 @@ const struct hss_option hss_option_table[] = {
     {"groups", "The physical groups that samples are split by",
      CHOICE(recon.groups, hss_groups_names)},
     {"undersample", "Thins a fully sampled scan, and scores the result against it",
-     MEMBER(UNDERSAMPLE, undersample), NAMES(pattern_names), .minimum = 1, .maximum = 32},
+     MEMBER(UNDERSAMPLE, undersample), NAMES(hss_pattern_names), .minimum = 1, .maximum = 32},
     {"complex", "Also keep complex coil-combined images", MEMBER(BOOLEAN, complex_images)},
     {"kspace", "Also keep the completed k-space of every coil", MEMBER(BOOLEAN, kspace)},
 
