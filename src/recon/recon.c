@@ -32,6 +32,8 @@ const struct hss_recon_settings hss_recon_defaults = {
 static const struct hss_method_ops *const methods[HSS_METHOD_COUNT] = {
     [HSS_METHOD_FAST] = &hss_fast_ops,
     [HSS_METHOD_PAPER] = &hss_paper_ops,
+    [HSS_METHOD_SAKE] = &hss_sake_ops,
+    [HSS_METHOD_ALOHA] = &hss_aloha_ops,
 };
 
 static bool has_signal(const struct hss_kspace *kspace)

@@ -9,6 +9,9 @@ kernel_sources += src/num/cg_kernels.c src/recon/hankel_kernels.c
 check_PROGRAMS += tests/unit/recon/hankel_test
 EXTRA_DIST += tests/unit/recon/lift.h
 
+libhssrecon_a_SOURCES += src/recon/comparators.c src/recon/factors.h src/recon/leading.c \
+	src/recon/leading.h
+
 libhssrecon_a_SOURCES += src/recon/paper/encoder.c src/recon/paper/encoder.h \
 	src/recon/paper/encoder_kernels.h src/recon/paper/heads.c src/recon/paper/heads.h \
 	src/recon/paper/learner.c src/recon/paper/learner.h src/recon/paper/model.c \

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "hssrecon/memory.h"
-#include "num/linalg.h"
+#include "recon/factors.h"
 
 #define JITTER_SHARE 1e-4
 #define LEAST_MEAN_DIAGONAL 1e-6
@@ -62,16 +62,6 @@ void hss_subspace_free(struct hss_subspace *subspace)
     *subspace = (struct hss_subspace){0};
 }
 
-static struct hss_factor as_is(const float complex *values, size_t columns)
-{
-    return (struct hss_factor){values, columns, HSS_MATRIX_AS_IS};
-}
-
-static struct hss_factor adjoint(const float complex *values, size_t columns)
-{
-    return (struct hss_factor){values, columns, HSS_MATRIX_ADJOINT};
-}
-
 static void scale(float complex *values, size_t count, float factor)
 {
     for (size_t i = 0; i < count; i++)
@@ -84,7 +74,7 @@ static bool orthonormalise(struct hss_subspace *subspace, struct hss_frame *fram
 {
     size_t features = subspace->features, rank = frame->rank;
     const float complex *factor = subspace->spare;
-    hss_matrix_multiply(rank, rank, features, adjoint(factor, rank), as_is(factor, rank), 0,
+    hss_matrix_multiply(rank, rank, features, hss_adjoint(factor, rank), hss_as_is(factor, rank), 0,
                         frame->inverse, rank);
     double mean = 0;
     for (size_t i = 0; i < rank; i++)
@@ -95,8 +85,8 @@ static bool orthonormalise(struct hss_subspace *subspace, struct hss_frame *fram
         frame->inverse[i * rank + i] += frame->jitter;
     if (!hss_matrix_inverse_cholesky(frame->inverse, rank, error))
         return false;
-    hss_matrix_multiply(features, rank, rank, as_is(factor, rank), adjoint(frame->inverse, rank), 0,
-                        frame->basis, rank);
+    hss_matrix_multiply(features, rank, rank, hss_as_is(factor, rank),
+                        hss_adjoint(frame->inverse, rank), 0, frame->basis, rank);
     return true;
 }
 
@@ -107,8 +97,8 @@ static void orthonormalise_backward(struct hss_subspace *subspace, struct hss_fr
 {
     size_t features = subspace->features, rank = frame->rank;
     float complex *s = subspace->small;
-    hss_matrix_multiply(rank, rank, features, adjoint(frame->basis, rank),
-                        as_is(frame->gradient, rank), 0, s, rank);
+    hss_matrix_multiply(rank, rank, features, hss_adjoint(frame->basis, rank),
+                        hss_as_is(frame->gradient, rank), 0, s, rank);
     for (size_t i = 0; i < rank; i++) {
         s[i * rank + i] = -crealf(s[i * rank + i]);
         for (size_t j = i + 1; j < rank; j++) {
@@ -116,10 +106,10 @@ static void orthonormalise_backward(struct hss_subspace *subspace, struct hss_fr
             s[j * rank + i] = conjf(s[i * rank + j]);
         }
     }
-    hss_matrix_multiply(features, rank, rank, as_is(frame->basis, rank), as_is(s, rank), 1,
+    hss_matrix_multiply(features, rank, rank, hss_as_is(frame->basis, rank), hss_as_is(s, rank), 1,
                         frame->gradient, rank);
-    hss_matrix_multiply(features, rank, rank, as_is(frame->gradient, rank),
-                        as_is(frame->inverse, rank), 0, factor_gradient, rank);
+    hss_matrix_multiply(features, rank, rank, hss_as_is(frame->gradient, rank),
+                        hss_as_is(frame->inverse, rank), 0, factor_gradient, rank);
 }
 
 static bool take_factor(struct hss_subspace *subspace, struct hss_frame *frame,
@@ -140,11 +130,11 @@ static void clear(const struct hss_subspace *subspace, float complex *values,
     size_t features = subspace->features, wide = subspace->structural.rank;
     size_t narrow = subspace->innovation.rank;
     const float complex *u = subspace->structural.basis;
-    hss_matrix_multiply(wide, narrow, features, adjoint(u, wide), as_is(values, narrow), 0, overlap,
-                        narrow);
+    hss_matrix_multiply(wide, narrow, features, hss_adjoint(u, wide), hss_as_is(values, narrow), 0,
+                        overlap, narrow);
     scale(overlap, wide * narrow, -1);
-    hss_matrix_multiply(features, narrow, wide, as_is(u, wide), as_is(overlap, narrow), 1, values,
-                        narrow);
+    hss_matrix_multiply(features, narrow, wide, hss_as_is(u, wide), hss_as_is(overlap, narrow), 1,
+                        values, narrow);
 }
 
 bool hss_subspace_forward(struct hss_subspace *subspace, const float *outputs,
@@ -164,10 +154,10 @@ bool hss_subspace_forward(struct hss_subspace *subspace, const float *outputs,
         subspace->gates[i] = 1 / (1 + exp(-(double)outputs[i]));
     subspace->alpha = subspace->alpha_max * subspace->gates[0] * subspace->gates[1];
     const float complex *u = subspace->structural.basis, *v = subspace->cleared.basis;
-    hss_matrix_multiply(features, features, narrow, as_is(v, narrow), adjoint(v, narrow), 0,
+    hss_matrix_multiply(features, features, narrow, hss_as_is(v, narrow), hss_adjoint(v, narrow), 0,
                         subspace->matrix, features);
-    hss_matrix_multiply(features, features, wide, as_is(u, wide), adjoint(u, wide), subspace->alpha,
-                        subspace->matrix, features);
+    hss_matrix_multiply(features, features, wide, hss_as_is(u, wide), hss_adjoint(u, wide),
+                        subspace->alpha, subspace->matrix, features);
     return true;
 }
 
@@ -183,10 +173,10 @@ void hss_subspace_backward(struct hss_subspace *subspace, float complex *matrix_
             matrix_gradient[j * features + i] = conjf(matrix_gradient[i * features + j]);
         }
     }
-    struct hss_factor both_ways = as_is(matrix_gradient, features);
-    hss_matrix_multiply(features, wide, features, both_ways, as_is(u->basis, wide), 0, u->gradient,
-                        wide);
-    hss_matrix_multiply(features, narrow, features, both_ways, as_is(v->basis, narrow), 0,
+    struct hss_factor both_ways = hss_as_is(matrix_gradient, features);
+    hss_matrix_multiply(features, wide, features, both_ways, hss_as_is(u->basis, wide), 0,
+                        u->gradient, wide);
+    hss_matrix_multiply(features, narrow, features, both_ways, hss_as_is(v->basis, narrow), 0,
                         v->gradient, narrow);
     double alpha_gradient = 0;
     for (size_t i = 0; i < features * narrow; i++)
@@ -194,11 +184,11 @@ void hss_subspace_backward(struct hss_subspace *subspace, float complex *matrix_
     scale(v->gradient, features * narrow, subspace->alpha);
 
     orthonormalise_backward(subspace, v, raw->gradient);
-    hss_matrix_multiply(features, wide, narrow, as_is(raw->gradient, narrow),
-                        adjoint(subspace->overlap, narrow), 1, u->gradient, wide);
+    hss_matrix_multiply(features, wide, narrow, hss_as_is(raw->gradient, narrow),
+                        hss_adjoint(subspace->overlap, narrow), 1, u->gradient, wide);
     clear(subspace, raw->gradient, subspace->small);
-    hss_matrix_multiply(features, wide, narrow, as_is(raw->basis, narrow),
-                        adjoint(subspace->small, narrow), 1, u->gradient, wide);
+    hss_matrix_multiply(features, wide, narrow, hss_as_is(raw->basis, narrow),
+                        hss_adjoint(subspace->small, narrow), 1, u->gradient, wide);
 
     float complex *factor_gradients = (float complex *)output_gradient;
     orthonormalise_backward(subspace, u, factor_gradients);
