@@ -44,7 +44,7 @@ static int filter_system_calls(scmp_filter_ctx filter)
         SCMP_SYS(lseek),    SCMP_SYS(ftruncate), SCMP_SYS(close),         SCMP_SYS(brk),
         SCMP_SYS(munmap),   SCMP_SYS(mremap),    SCMP_SYS(madvise),       SCMP_SYS(futex),
         SCMP_SYS(getpid),   SCMP_SYS(gettid),    SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
-        SCMP_SYS(sendfile),
+        SCMP_SYS(sendfile), SCMP_SYS(getrandom),
     };
     static const int allowed_without_execute[] = {SCMP_SYS(mmap), SCMP_SYS(mprotect)};
     int result = 0;
