@@ -114,6 +114,8 @@ bool hss_jobs_wait(struct hss_jobs *jobs, hss_job_id id, size_t images_seen, dou
                    struct hss_job_status *status, struct hss_error *error);
 /* The job as docs/api.md shows it. The caller owns the object. */
 json_t *hss_jobs_describe(struct hss_jobs *jobs, hss_job_id id, struct hss_error *error);
+/* The same as text, which is quicker. The caller frees it. */
+char *hss_jobs_describe_text(struct hss_jobs *jobs, hss_job_id id, struct hss_error *error);
 /* The job's hss_pipeline.directory. */
 bool hss_jobs_result_directory(const struct hss_jobs *jobs, hss_job_id id, char path[PATH_MAX],
                                struct hss_error *error);
@@ -131,8 +133,8 @@ struct hss_job_filter {
     size_t limit;
 };
 
-/* {"jobs": [...], "next": ...}, newest first. The caller owns the object. */
-json_t *hss_jobs_list(struct hss_jobs *jobs, const struct hss_job_filter *filter,
-                      struct hss_error *error);
+/* {"jobs": [...], "next": ...}, newest first. The caller frees the text. */
+char *hss_jobs_list(struct hss_jobs *jobs, const struct hss_job_filter *filter,
+                    struct hss_error *error);
 
 #endif

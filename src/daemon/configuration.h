@@ -8,6 +8,8 @@
 
 #include "hssrecon/error.h"
 
+#define HSS_DEFAULT_LISTEN "127.0.0.1:9020"
+
 typedef char hss_setting_text[PATH_MAX];
 
 /* Plain data. Text is empty where it is not set. Sizes are in bytes, and times in seconds. */

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "hssrecon/memory.h"
 #include "hssrecon/pool.h"
@@ -18,7 +17,7 @@
 // clang-format off
 const struct setting hss_settings[] = {
     {"listen", "HOST:PORT", "address for HTTP (127.0.0.1:9020)", AT(listen), SETTING_TEXT, 0, 0},
-    {"state-dir", "DIR", "where jobs and results are kept", AT(state_dir), SETTING_TEXT, 0, 0},
+    {"state-dir", "DIR", "for jobs and results ($STATE_DIRECTORY)", AT(state_dir), SETTING_TEXT, 0, 0},
     {"workers", "N", "worker threads (the usable cores)", AT(workers), SETTING_COUNT, 0, 1024},
     {"memory-budget", "SIZE", "for all running jobs (half of memory)",
      AT(memory_budget), SETTING_SIZE, 16 * MIB, LARGEST_SIZE},
@@ -61,10 +60,10 @@ const struct setting hss_settings[] = {
 void hss_configuration_init(struct hss_configuration *configuration)
 {
     *configuration = (struct hss_configuration){
-        .listen = "127.0.0.1:9020",
+        .listen = HSS_DEFAULT_LISTEN,
         .log_level = "info",
         .workers = hss_usable_cores(),
-        .memory_budget = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 2,
+        .memory_budget = hss_usable_memory() / 2,
         .max_upload = (uint64_t)64 << 30,
         .max_queue = 10000,
         .http_connections = 2000,
@@ -72,6 +71,10 @@ void hss_configuration_init(struct hss_configuration *configuration)
         .mrd_connections = 128,
         .mrd_idle_timeout = 900,
     };
+    /* systemd sets this for a unit with StateDirectory=. */
+    const char *state_dir = getenv("STATE_DIRECTORY");
+    snprintf(configuration->state_dir, sizeof configuration->state_dir, "%s",
+             state_dir ? state_dir : "");
 }
 
 static bool is_key(const char *key, const char *given)

@@ -8,6 +8,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "daemon/configuration.h"
+#include "hssrecon/log.h"
+
 static bool resolve(const char *address, struct addrinfo **found, struct hss_error *error)
 {
     const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : "";
@@ -59,11 +62,14 @@ int hss_socket_inherit_or_listen(const char *address, struct hss_error *error)
     int count = sd_listen_fds(true), fd = SD_LISTEN_FDS_START;
     if (count == 0)
         return hss_socket_listen(address, error);
-    if (count == 1 && sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, true, 0) > 0 &&
-        fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
-        return fd;
-    hss_error_set(error, HSS_BAD_OPTION, "systemd must pass exactly one listening TCP socket");
-    return -1;
+    if (count != 1 || sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, true, 0) <= 0 ||
+        fcntl(fd, F_SETFL, O_NONBLOCK) != 0) {
+        hss_error_set(error, HSS_BAD_OPTION, "systemd must pass exactly one listening TCP socket");
+        return -1;
+    }
+    if (strcmp(address, HSS_DEFAULT_LISTEN) != 0 && strcmp(address, hss_socket_name(fd).text) != 0)
+        hss_log(HSS_LOG_WARNING, "listen is ignored: hssrecond.socket sets the address");
+    return fd;
 }
 
 struct hss_socket_name hss_socket_name(int socket)

@@ -1,6 +1,7 @@
 #include "hssrecon/activity.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,13 +101,12 @@ bool hss_jobs_statistics(struct hss_jobs *jobs, struct hss_statistics *statistic
     return true;
 }
 
-/* Takes over `object`. If memory runs out the event has no JSON, and readers count it as missed. */
-static void add_event(struct activity *activity, const char *name, json_t *object)
+/* Takes over `json`. Where that is NULL, for want of memory, readers count the event as missed. */
+static void add_event(struct activity *activity, const char *name, char *json)
 {
     struct hss_event *event = &activity->events[activity->event_count++ % EVENTS_KEPT];
     free(event->json);
-    *event = (struct hss_event){name, json_dumps(object, HSS_JSON_STYLE)};
-    json_decref(object);
+    *event = (struct hss_event){name, json};
     pthread_cond_broadcast(&activity->event_added);
 }
 
@@ -120,8 +120,10 @@ void hss_activity_publish(struct hss_jobs *jobs, const struct job *job)
 
 void hss_activity_publish_removal(struct activity *activity, hss_job_id id)
 {
+    char json[32];
+    snprintf(json, sizeof json, "{\"id\":\"%s\"}", hss_job_name(id).text);
     if (activity->subscribers > 0)
-        add_event(activity, "deleted", json_pack("{s:s}", "id", hss_job_name(id).text));
+        add_event(activity, "deleted", strdup(json));
 }
 
 struct hss_subscription hss_jobs_subscribe(struct hss_jobs *jobs)

@@ -72,8 +72,10 @@ static void take_progress(void *context, const struct hss_progress *reported)
         record->seconds_left = seconds_left(driver, &progress, record->blame.planes_reached, now);
         if (progress.planes_done > record->blame.planes_reached)
             record->blame = (struct blame){.planes_reached = progress.planes_done};
-        if (progress.images_done != before.images_done || progress.planes != before.planes)
+        if (progress.images_done != before.images_done || progress.planes != before.planes) {
+            jobs->revision++;
             pthread_cond_broadcast(&jobs->changed);
+        }
         if (progress.planes_done != before.planes_done)
             hss_scheduler_dispatch(jobs);
         if (now - driver->published_at >= EVENT_SECONDS) {

@@ -70,10 +70,8 @@ void hss_jobs_close(struct hss_jobs *jobs)
 {
     if (!jobs)
         return;
-    for (size_t i = 0; i < jobs->count; i++) {
-        json_decref(jobs->by_id[i]->summary);
-        free(jobs->by_id[i]);
-    }
+    for (size_t i = 0; i < jobs->count; i++)
+        hss_job_free(jobs->by_id[i]);
     free(jobs->by_id);
     for (size_t i = 0; i < EVENTS_KEPT; i++)
         free(jobs->activity.events[i].json);

@@ -1,9 +1,12 @@
 /* Reading jobs: from memory while they are there, and else from the store. A job is stored before
  * it leaves memory, so looking in that order never misses one. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "hssrecon/clock.h"
 #include "jobs/queue.h"
+
+#define DESCRIPTION_SECONDS 0.02
 
 /* A copy, so that JSON is built without the lock. */
 struct snapshot {
@@ -16,33 +19,63 @@ static struct snapshot take_snapshot(struct hss_jobs *jobs, const struct job *jo
     return (struct snapshot){*hss_job_record(jobs, job), json_deep_copy(job->summary)};
 }
 
-static json_t *describe_stored(struct hss_jobs *jobs, hss_job_id id, enum hss_state *state,
-                               struct hss_error *error)
+/* The caller frees the row's JSON. */
+static bool find_stored(struct hss_jobs *jobs, hss_job_id id, struct row *row,
+                        struct hss_error *error)
 {
     struct rows rows = {0};
-    json_t *object = NULL;
-    if (hss_store_find(jobs->store, id, &rows, error) &&
-        (rows.count > 0 ||
-         hss_fail(error, HSS_NOT_FOUND, "there is no job %s", hss_job_name(id).text))) {
-        *state = rows.items[0].state;
-        object = hss_row_to_json(&rows.items[0], error);
-    }
+    bool ok = hss_store_find(jobs->store, id, &rows, error) &&
+              (rows.count > 0 ||
+               hss_fail(error, HSS_NOT_FOUND, "there is no job %s", hss_job_name(id).text));
+    if (ok)
+        *row = rows.items[--rows.count];
     hss_rows_free(&rows);
-    return object;
+    return ok;
+}
+
+/* Called with the lock, which it drops while it works. */
+static char *describe_in_memory(struct hss_jobs *jobs, struct job *job, struct hss_error *error)
+{
+    double now = hss_clock_steady();
+    const struct description *kept = &job->description;
+    char *text;
+    if (kept->json && kept->revision == jobs->revision && now < kept->expires &&
+        (text = strdup(kept->json)))
+        return text;
+
+    struct description made = {.revision = jobs->revision, .expires = now + DESCRIPTION_SECONDS};
+    struct snapshot snapshot = take_snapshot(jobs, job);
+    pthread_mutex_unlock(&jobs->lock);
+    text = hss_record_to_json(&snapshot.record, snapshot.summary, error);
+    made.json = text ? strdup(text) : NULL;
+    json_decref(snapshot.summary);
+    pthread_mutex_lock(&jobs->lock);
+
+    job = hss_job_find(jobs, snapshot.record.id);
+    bool is_newest = job && made.expires > job->description.expires;
+    free(is_newest ? job->description.json : made.json);
+    if (is_newest)
+        job->description = made;
+    return text;
+}
+
+char *hss_jobs_describe_text(struct hss_jobs *jobs, hss_job_id id, struct hss_error *error)
+{
+    pthread_mutex_lock(&jobs->lock);
+    struct job *job = hss_job_find(jobs, id);
+    char *text = job ? describe_in_memory(jobs, job, error) : NULL;
+    pthread_mutex_unlock(&jobs->lock);
+    struct row row;
+    return !job && find_stored(jobs, id, &row, error) ? row.json : text;
 }
 
 json_t *hss_jobs_describe(struct hss_jobs *jobs, hss_job_id id, struct hss_error *error)
 {
-    pthread_mutex_lock(&jobs->lock);
-    const struct job *job = hss_job_find(jobs, id);
-    if (!job) {
-        pthread_mutex_unlock(&jobs->lock);
-        return describe_stored(jobs, id, &(enum hss_state){0}, error);
-    }
-    struct snapshot snapshot = take_snapshot(jobs, job);
-    pthread_mutex_unlock(&jobs->lock);
-    json_t *object = hss_record_to_json(&snapshot.record, snapshot.summary, error);
-    json_decref(snapshot.summary);
+    char *text = hss_jobs_describe_text(jobs, id, error);
+    json_t *object = text ? json_loads(text, 0, NULL) : NULL;
+    if (text && !object)
+        hss_error_set(error, HSS_INTERNAL, "cannot read job %s", hss_job_name(id).text);
+    free(text);
     return object;
 }
 
@@ -68,12 +101,11 @@ bool hss_jobs_wait(struct hss_jobs *jobs, hss_job_id id, size_t images_seen, dou
     if (job)
         return ok;
 
-    enum hss_state state;
-    json_t *object = describe_stored(jobs, id, &state, error);
-    if (!object)
+    struct row row;
+    if (!find_stored(jobs, id, &row, error))
         return false;
-    *status = hss_record_status_from_json(state, object);
-    json_decref(object);
+    *status = hss_record_status_from_json(row.state, row.json);
+    free(row.json);
     return true;
 }
 
@@ -98,34 +130,41 @@ static size_t take_snapshots(struct hss_jobs *jobs, const struct hss_job_filter 
     return count;
 }
 
-/* Fills the page from both lists, and names its last job in `next` if more are left. */
-static bool merge(const struct snapshot *snapshots, size_t snapshot_count, const struct rows *rows,
-                  size_t limit, json_t *page, struct hss_error *error)
+static bool append_snapshot(struct hss_buffer *page, const struct snapshot *snapshot,
+                            struct hss_error *error)
 {
-    json_t *list = json_object_get(page, "jobs");
-    size_t s = 0, r = 0;
-    hss_job_id last = 0;
-    while ((s < snapshot_count || r < rows->count) && json_array_size(list) < limit) {
-        hss_job_id in_memory = s < snapshot_count ? snapshots[s].record.id : -1;
-        hss_job_id stored = r < rows->count ? rows->items[r].id : -1;
-        last = stored > in_memory ? stored : in_memory;
-        json_t *object =
-            stored == last ? hss_row_to_json(&rows->items[r], error)
-                           : hss_record_to_json(&snapshots[s].record, snapshots[s].summary, error);
-        if (!object)
-            return false;
-        if (json_array_append_new(list, object) != 0)
-            return hss_fail(error, HSS_OUT_OF_MEMORY, "cannot list the jobs");
-        s += in_memory == last;
-        r += stored == last;
-    }
-    if (s < snapshot_count || r < rows->count)
-        json_object_set_new(page, "next", json_string(hss_job_name(last).text));
-    return true;
+    char *text = hss_record_to_json(&snapshot->record, snapshot->summary, error);
+    bool ok = text && hss_buffer_append(page, text, strlen(text), error);
+    free(text);
+    return ok;
 }
 
-json_t *hss_jobs_list(struct hss_jobs *jobs, const struct hss_job_filter *filter,
-                      struct hss_error *error)
+/* A job that ended between the two looks is in both lists, and then its row is the newer. */
+static bool write_page(struct hss_buffer *page, const struct snapshot *snapshots,
+                       size_t snapshot_count, const struct rows *rows, size_t limit,
+                       struct hss_error *error)
+{
+    size_t s = 0, r = 0;
+    hss_job_id last = 0;
+    bool ok = hss_buffer_printf(page, error, "{\"jobs\":[");
+    for (size_t listed = 0; ok && (s < snapshot_count || r < rows->count); listed++) {
+        if (listed == limit)
+            return hss_buffer_printf(page, error, "],\"next\":\"%s\"}", hss_job_name(last).text);
+        hss_job_id in_memory = s < snapshot_count ? snapshots[s].record.id : -1;
+        bool stored = r < rows->count && rows->items[r].id >= in_memory;
+        last = stored ? rows->items[r].id : in_memory;
+        ok = hss_buffer_append(page, ",", listed > 0, error) &&
+             (stored
+                  ? hss_buffer_append(page, rows->items[r].json, strlen(rows->items[r].json), error)
+                  : append_snapshot(page, &snapshots[s], error));
+        s += in_memory == last;
+        r += stored;
+    }
+    return ok && hss_buffer_printf(page, error, "],\"next\":null}");
+}
+
+char *hss_jobs_list(struct hss_jobs *jobs, const struct hss_job_filter *filter,
+                    struct hss_error *error)
 {
     struct hss_job_filter one_more = *filter;
     one_more.limit++;
@@ -134,16 +173,13 @@ json_t *hss_jobs_list(struct hss_jobs *jobs, const struct hss_job_filter *filter
         return NULL;
     size_t count = take_snapshots(jobs, &one_more, snapshots);
     struct rows rows = {0};
-    json_t *page = json_pack("{s:[], s:n}", "jobs", "next");
-    bool ok = (page || hss_fail(error, HSS_OUT_OF_MEMORY, "cannot list the jobs")) &&
-              hss_store_list(jobs->store, &one_more, &rows, error) &&
-              merge(snapshots, count, &rows, filter->limit, page, error);
+    struct hss_buffer page = {.limit = SIZE_MAX};
+    if (!hss_store_list(jobs->store, &one_more, &rows, error) ||
+        !write_page(&page, snapshots, count, &rows, filter->limit, error))
+        hss_buffer_free(&page);
     for (size_t i = 0; i < count; i++)
         json_decref(snapshots[i].summary);
     free(snapshots);
     hss_rows_free(&rows);
-    if (ok)
-        return page;
-    json_decref(page);
-    return NULL;
+    return (char *)page.data;
 }

@@ -19,7 +19,15 @@ struct job *hss_job_add(struct hss_jobs *jobs, const struct record *record, stru
         return NULL;
     job->record = *record;
     job->holders = 1;
+    jobs->revision++;
     return by_id[jobs->count++] = job;
+}
+
+void hss_job_free(struct job *job)
+{
+    json_decref(job->summary);
+    free(job->description.json);
+    free(job);
 }
 
 static int compare_id(const void *id, const void *element)
@@ -42,7 +50,7 @@ struct job *hss_job_find(const struct hss_jobs *jobs, hss_job_id id)
 
 const struct record *hss_job_record(struct hss_jobs *jobs, const struct job *job)
 {
-    if (job->record.state != HSS_STATE_QUEUED || jobs->positions_known)
+    if (job->record.state != HSS_STATE_QUEUED || jobs->positions_revision == jobs->revision)
         return &job->record;
     size_t position = 0;
     for (enum hss_priority priority = 0; priority < HSS_PRIORITY_COUNT; priority++) {
@@ -53,7 +61,7 @@ const struct record *hss_job_record(struct hss_jobs *jobs, const struct job *job
                 record->queue_position = ++position;
         }
     }
-    jobs->positions_known = true;
+    jobs->positions_revision = jobs->revision;
     return &job->record;
 }
 
@@ -67,7 +75,7 @@ size_t hss_job_count(const struct hss_jobs *jobs, enum hss_state state)
 
 void hss_job_announce(struct hss_jobs *jobs, const struct job *job)
 {
-    jobs->positions_known = false;
+    jobs->revision++;
     pthread_cond_broadcast(&jobs->changed);
     hss_activity_publish(jobs, job);
 }
@@ -105,8 +113,7 @@ void hss_job_release(struct hss_jobs *jobs, struct job *job)
         return;
     if (job->removed)
         hss_layout_remove_job(&jobs->layout, job->record.id);
-    json_decref(job->summary);
-    free(job);
+    hss_job_free(job);
 }
 
 /* Called with `write_lock`, under which alone a summary changes. */

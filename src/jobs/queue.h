@@ -14,10 +14,18 @@
 #include "jobs/layout.h"
 #include "jobs/store.h"
 
+/* A job's JSON, kept for a moment, since making it is most of the cost of answering a poll. */
+struct description {
+    char *json;
+    uint64_t revision; /* the queue's, when it was made */
+    double expires;
+};
+
 struct job {
     struct record record;
     json_t *summary; /* the pipeline's, once the job has ended */
-    size_t holders;  /* an upload, a driver, or a request that is about to change it */
+    struct description description;
+    size_t holders; /* an upload, a driver, or a request that is about to change it */
 
     bool listed;       /* users see it, and it may start */
     bool claims_key;   /* another upload under its key waits to see if this one is stored */
@@ -73,7 +81,8 @@ struct hss_jobs {
     struct job **by_id;
     size_t count, capacity;
     hss_job_id last_id;
-    bool positions_known;
+    uint64_t revision;           /* rises with each change but that of progress within an image */
+    uint64_t positions_revision; /* at which the queue positions were counted */
 
     size_t width; /* planes that can be solved at once */
     size_t drivers, memory_reserved;
@@ -107,6 +116,8 @@ void hss_job_save(struct hss_jobs *jobs, struct job *job);
 /* Does nothing if the job has ended. `cause` and `summary` may be NULL, and are copied. */
 void hss_job_end(struct hss_jobs *jobs, struct job *job, enum hss_state state,
                  const struct hss_error *cause, const json_t *summary);
+
+void hss_job_free(struct job *job);
 
 /* scheduler.c */
 

@@ -57,6 +57,12 @@ json_t *hss_error_message_to_json(const struct hss_error *error)
     return json_string(plain.message);
 }
 
+static json_t *error_to_json(const struct hss_error *error)
+{
+    return json_pack("{s:s, s:o}", "code", hss_code_name(error->code), "message",
+                     hss_error_message_to_json(error));
+}
+
 static json_t *progress_to_json(const struct record *record)
 {
     const struct hss_progress *progress = &record->progress;
@@ -70,8 +76,8 @@ static json_t *progress_to_json(const struct record *record)
                                      done ? 0 : record->seconds_left));
 }
 
-json_t *hss_record_to_json(const struct record *record, const json_t *summary,
-                           struct hss_error *error)
+char *hss_record_to_json(const struct record *record, const json_t *summary,
+                         struct hss_error *error)
 {
     bool started = record->started != 0;
     double until = record->finished != 0 ? record->finished : hss_clock_wall();
@@ -98,31 +104,36 @@ json_t *hss_record_to_json(const struct record *record, const json_t *summary,
     // clang-format on
     bool ok = object && (!summary || json_object_update_new(object, json_deep_copy(summary)) == 0);
     if (ok && record->state == HSS_STATE_FAILED)
-        ok = json_object_set_new(object, "error",
-                                 json_pack("{s:s, s:o}", "code", hss_code_name(record->error.code),
-                                           "message", hss_error_message_to_json(&record->error))) ==
-             0;
-    if (ok)
-        return object;
+        ok = json_object_set_new(object, "error", error_to_json(&record->error)) == 0;
+    char *text = ok ? json_dumps(object, HSS_JSON_STYLE) : NULL;
     json_decref(object);
-    hss_error_set(error, HSS_OUT_OF_MEMORY, "cannot describe a job");
-    return NULL;
+    if (!text)
+        hss_error_set(error, HSS_OUT_OF_MEMORY, "cannot describe a job");
+    return text;
 }
 
-bool hss_record_from_json(struct record *record, const json_t *object, struct hss_error *error)
+static bool read_back(struct record *record, json_t *object, struct hss_error *error)
 {
     const char *source;
     json_t *options;
     json_int_t input_bytes;
     int attempts;
     hss_options_init(&record->options);
-    if (json_unpack((json_t *)object, "{s:s, s:o, s:I, s:i}", "source", &source, "options",
-                    &options, "input_bytes", &input_bytes, "attempts", &attempts) != 0)
+    if (json_unpack(object, "{s:s, s:o, s:I, s:i}", "source", &source, "options", &options,
+                    "input_bytes", &input_bytes, "attempts", &attempts) != 0)
         return hss_fail(error, HSS_INTERNAL, "the job's stored record is damaged");
     snprintf(record->source, sizeof record->source, "%s", source);
     record->input_bytes = (uint64_t)input_bytes;
     record->attempts = (unsigned)attempts;
     return hss_options_from_json(&record->options, options, error);
+}
+
+bool hss_record_from_json(struct record *record, const char *json, struct hss_error *error)
+{
+    json_t *object = json_loads(json, 0, NULL);
+    bool ok = read_back(record, object, error);
+    json_decref(object);
+    return ok;
 }
 
 static struct hss_job_status status_of(enum hss_state state, size_t images_done)
@@ -141,13 +152,15 @@ struct hss_job_status hss_record_status(const struct record *record)
     return status;
 }
 
-struct hss_job_status hss_record_status_from_json(enum hss_state state, const json_t *object)
+struct hss_job_status hss_record_status_from_json(enum hss_state state, const char *json)
 {
+    json_t *object = json_loads(json, 0, NULL);
     const json_t *images = json_object_get(json_object_get(object, "progress"), "images_done");
     struct hss_job_status status = status_of(state, (size_t)json_integer_value(images));
     const char *code, *message;
     if (json_unpack(json_object_get(object, "error"), "{s:s, s:s}", "code", &code, "message",
                     &message) == 0)
         hss_error_set(&status.error, hss_code_from_name(code), "%s", message);
+    json_decref(object);
     return status;
 }

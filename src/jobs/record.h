@@ -30,14 +30,14 @@ struct record {
     double seconds_left; /* negative without an estimate */
 };
 
-/* `summary` is the pipeline's, and may be NULL. The caller owns the result. */
-json_t *hss_record_to_json(const struct record *record, const json_t *summary,
-                           struct hss_error *error);
+/* `summary` is the pipeline's, and may be NULL. The caller frees the text. */
+char *hss_record_to_json(const struct record *record, const json_t *summary,
+                         struct hss_error *error);
 /* Reads back what a job needs to run again. */
-bool hss_record_from_json(struct record *record, const json_t *object, struct hss_error *error);
+bool hss_record_from_json(struct record *record, const char *json, struct hss_error *error);
 
 struct hss_job_status hss_record_status(const struct record *record);
 /* The same from the JSON of a job that has ended. */
-struct hss_job_status hss_record_status_from_json(enum hss_state state, const json_t *object);
+struct hss_job_status hss_record_status_from_json(enum hss_state state, const char *json);
 
 #endif

@@ -210,11 +210,9 @@ void hss_store_close(struct store *store)
 bool hss_store_put(struct store *store, const struct record *record, const json_t *summary,
                    struct hss_error *error)
 {
-    json_t *object = hss_record_to_json(record, summary, error);
-    char *json = json_dumps(object, HSS_JSON_STYLE);
-    json_decref(object);
+    char *json = hss_record_to_json(record, summary, error);
     if (!json)
-        return hss_fail(error, HSS_OUT_OF_MEMORY, "cannot describe a job");
+        return false;
     enum hss_state state = hss_state_has_ended(record->state) ? record->state : HSS_STATE_QUEUED;
     const struct blame *blame = &record->blame;
     bool ok = change(store, error,
@@ -271,16 +269,6 @@ void hss_rows_free(struct rows *rows)
         free(rows->items[i].json);
     free(rows->items);
     *rows = (struct rows){0};
-}
-
-json_t *hss_row_to_json(const struct row *row, struct hss_error *error)
-{
-    json_error_t problem;
-    json_t *object = json_loads(row->json, 0, &problem);
-    if (!object)
-        hss_error_set(error, HSS_INTERNAL, "cannot read job %s: %s", hss_job_name(row->id).text,
-                      problem.text);
-    return object;
 }
 
 bool hss_store_find(struct store *store, hss_job_id id, struct rows *rows, struct hss_error *error)
@@ -352,9 +340,7 @@ static bool read_record(void *context, sqlite3_stmt *row, struct hss_error *erro
                   .fraction = sqlite3_column_double(row, 7)},
     };
     snprintf(record.key, sizeof record.key, "%s", column_text(row, 1));
-    json_t *object = json_loads(column_text(row, 3), 0, NULL);
-    hss_record_from_json(&record, object, &record.error);
-    json_decref(object);
+    hss_record_from_json(&record, column_text(row, 3), &record.error);
     const struct visit *visit = context;
     return visit->visit(visit->context, &record, error);
 }

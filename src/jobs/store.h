@@ -30,8 +30,6 @@ struct rows {
 };
 
 void hss_rows_free(struct rows *rows);
-/* The caller owns the object. */
-json_t *hss_row_to_json(const struct row *row, struct hss_error *error);
 
 /* These append what they find, which may be nothing. */
 bool hss_store_find(struct store *store, hss_job_id id, struct rows *rows, struct hss_error *error);

@@ -97,8 +97,7 @@ static bool has_options(const struct row *row, const struct hss_options *options
                         struct hss_error *error)
 {
     struct record earlier;
-    json_t *object = hss_row_to_json(row, error);
-    bool ok = hss_record_from_json(&earlier, object, error);
+    bool ok = hss_record_from_json(&earlier, row->json, error);
     json_t *theirs = hss_options_to_json(&earlier.options), *ours = hss_options_to_json(options);
     /* As text, since the row's numbers have been rounded by being written. */
     char *a = json_dumps(theirs, HSS_JSON_STYLE), *b = json_dumps(ours, HSS_JSON_STYLE);
@@ -107,7 +106,6 @@ static bool has_options(const struct row *row, const struct hss_options *options
     free(b);
     json_decref(ours);
     json_decref(theirs);
-    json_decref(object);
     return ok;
 }
 
@@ -245,8 +243,10 @@ static void feed(struct hss_upload *upload, uint64_t length, bool whole)
         job->listed = true;
         hss_job_announce(jobs, job);
     }
-    if (is_new || whole)
+    if (is_new || whole) {
+        jobs->revision++;
         hss_scheduler_dispatch(jobs);
+    }
 }
 
 void hss_upload_publish(struct hss_upload *upload, uint64_t length)

@@ -1,78 +1,98 @@
-/* The server's life and each request's. Replies are in reply.c. */
-#include "server/http.h"
-
-#include <microhttpd.h>
+/* The life of the server, and of each request. */
+#include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hssrecon/clock.h"
 #include "hssrecon/log.h"
+#include "server/request.h"
 
-/* Half of this is the most that one read takes from an upload. */
-#define CONNECTION_BYTES ((size_t)256 << 10)
+/* Half of this is the most that one read takes. The library clears it all for each request, and
+ * maps anything larger afresh for each connection, which costs more than answering a poll. */
+#define CONNECTION_BYTES ((size_t)32 << 10)
+#define WRITE_BYTES ((size_t)1 << 20)
+#define MOST_LINGERING 64
 #define LINGER_SECONDS 60.0
-#define LINGER_SILENCE_MILLISECONDS 2000
+#define LINGER_SILENCE_SECONDS 2.0
+#define LINGER_POLL_MILLISECONDS 100
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
-static int socket_of(const struct request *request)
-{
-    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-        ->connect_fd;
-}
+struct http {
+    struct http_settings settings;
+    struct MHD_Daemon *daemon;
+    atomic_size_t lingering;
+    atomic_bool stopping;
 
-const char *hss_request_header(const struct request *request, const char *name)
-{
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
-}
-
-struct parameter_walk {
-    const struct request *request;
-    parameter_visitor *visit;
-    void *context;
-    struct hss_error *error;
-    bool ok;
+    pthread_mutex_t lock;
+    pthread_cond_t thread_ended;
+    size_t threads; /* aside; the library aborts if it is stopped with a connection suspended */
 };
 
-static enum MHD_Result visit_parameter(void *context, enum MHD_ValueKind kind, const char *name,
-                                       size_t name_length, const char *value, size_t value_length)
+/* False once the server is stopping. */
+static bool count_in(struct http *http)
 {
-    struct parameter_walk *walk = context;
-    const char *first = MHD_lookup_connection_value(walk->request->connection, kind, name);
-    value = value ? value : "";
-    if (strlen(name) != name_length || strlen(value) != value_length)
-        walk->ok = hss_fail(walk->error, HSS_BAD_OPTION, "'%.64s' holds a NUL character", name);
-    else if (strcmp(first ? first : "", value) != 0)
-        walk->ok = hss_fail(walk->error, HSS_BAD_OPTION, "'%.64s' is given two values", name);
-    else if (*name || *value)
-        walk->ok = walk->visit(walk->context, name, value, walk->error);
-    return walk->ok ? MHD_YES : MHD_NO;
+    pthread_mutex_lock(&http->lock);
+    bool ok = !http->stopping;
+    http->threads += ok;
+    pthread_mutex_unlock(&http->lock);
+    return ok;
 }
 
-bool hss_request_parameters(const struct request *request, parameter_visitor *visit, void *context,
-                            struct hss_error *error)
+static void count_out(struct http *http)
 {
-    struct parameter_walk walk = {request, visit, context, error, true};
-    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, visit_parameter, &walk);
-    return walk.ok;
+    pthread_mutex_lock(&http->lock);
+    http->threads--;
+    pthread_cond_signal(&http->thread_ended);
+    pthread_mutex_unlock(&http->lock);
 }
 
-bool hss_request_local_address(const struct request *request, struct sockaddr_storage *address)
+static bool start_thread(void *(*run)(void *), struct request *request)
 {
-    socklen_t length = sizeof *address;
-    return getsockname(socket_of(request), (struct sockaddr *)address, &length) == 0;
+    pthread_t thread;
+    return pthread_create(&thread, NULL, run, request) == 0 && pthread_detach(thread) == 0;
 }
 
-bool hss_request_is_abandoned(const struct request *request)
+static void resume(struct request *request)
 {
-    return poll(&(struct pollfd){.fd = socket_of(request), .events = POLLRDHUP}, 1, 0) > 0;
+    struct http *http = request->http;
+    MHD_resume_connection(request->connection);
+    count_out(http);
 }
 
-void hss_request_take_body(struct request *request, struct body_sink sink)
+static void *run_aside(void *argument)
 {
-    request->sink = sink;
+    struct request *request = argument;
+    request->aside(request);
+    resume(request);
+    return NULL;
+}
+
+/* Once the work is done, the library repeats the call that this was made from. */
+static enum MHD_Result go_aside(struct request *request, void (*work)(struct request *request))
+{
+    if (!count_in(request->http))
+        return MHD_NO;
+    request->aside = work;
+    MHD_suspend_connection(request->connection);
+    if (!start_thread(run_aside, request)) {
+        request->broken = true;
+        resume(request);
+    }
+    return MHD_YES;
+}
+
+static void run_deferred(struct request *request)
+{
+    struct hss_error error;
+    if (!request->deferred(request->deferred_context, request, &error))
+        hss_reply_error(request, &error);
+    request->deferred = NULL;
 }
 
 static void close_sink(struct request *request)
@@ -80,6 +100,27 @@ static void close_sink(struct request *request)
     if (request->sink.close)
         request->sink.close(request->sink.context);
     request->sink = (struct body_sink){0};
+    hss_buffer_free(&request->unwritten);
+}
+
+static void write_body(struct request *request)
+{
+    struct hss_error error;
+    struct hss_buffer *unwritten = &request->unwritten;
+    if (!request->sink.write(request->sink.context, unwritten->data, unwritten->length, &error)) {
+        hss_reply_error(request, &error);
+        close_sink(request);
+    }
+    unwritten->length = 0;
+}
+
+static void finish_body(struct request *request)
+{
+    struct hss_error error;
+    write_body(request);
+    if (request->sink.finish && !request->sink.finish(request->sink.context, request, &error))
+        hss_reply_error(request, &error);
+    close_sink(request);
 }
 
 static bool has_body(const struct request *request)
@@ -96,71 +137,158 @@ static enum MHD_Result send_reply(struct request *request)
                : MHD_NO;
 }
 
-static enum MHD_Result begin_request(const struct http_settings *settings, struct request *request)
+static enum MHD_Result after_headers(struct request *request)
 {
-    struct hss_error error;
-    if (!settings->handle(settings->context, request, &error))
-        hss_reply_error(request, &error);
-    /* A reply from this first call closes the connection, so it is only for refusing a body. */
+    if (request->deferred)
+        return go_aside(request, run_deferred);
+    request->reading_body = true;
+    /* A reply at this point closes the connection, so it is only for refusing a body. */
     request->body_unread = !request->sink.write && has_body(request);
     return request->body_unread ? send_reply(request) : MHD_YES;
 }
 
-/* libmicrohttpd calls this for the headers, for each piece of the body, and once at its end. */
+/* The library allows no reply in mid-body, so after a failure the rest is dropped. */
+static enum MHD_Result take_piece(struct request *request, const char *bytes, size_t length)
+{
+    struct hss_error error;
+    if (!request->sink.write)
+        return MHD_YES;
+    if (!hss_buffer_append(&request->unwritten, bytes, length, &error))
+        return MHD_NO;
+    bool full = request->unwritten.length + CONNECTION_BYTES >= WRITE_BYTES;
+    return full ? go_aside(request, write_body) : MHD_YES;
+}
+
+static struct request *begin_request(struct http *http, struct MHD_Connection *connection,
+                                     const char *method, const char *path)
+{
+    struct request *request = malloc(sizeof *request);
+    if (!request)
+        return NULL;
+    *request = (struct request){
+        .http = http,
+        .connection = connection,
+        .socket =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .method = method,
+        .path = path,
+        .unwritten.limit = SIZE_MAX,
+        .piece.limit = SIZE_MAX,
+    };
+    struct hss_error error;
+    if (!http->settings.handle(http->settings.context, request, &error))
+        hss_reply_error(request, &error);
+    return request;
+}
+
+/* The library calls this for the headers, for each piece of the body, and at its end. */
 static enum MHD_Result step(void *context, struct MHD_Connection *connection, const char *path,
                             const char *method, const char *version, const char *bytes,
                             size_t *length, void **state)
 {
     (void)version;
-    struct hss_error error;
+    if (!*state)
+        *state = begin_request(context, connection, method, path);
     struct request *request = *state;
-    if (!request) {
-        if (!(*state = request = malloc(sizeof *request)))
-            return MHD_NO;
-        *request = (struct request){.method = method, .path = path, .connection = connection};
-        return begin_request(context, request);
-    }
-    const struct body_sink *sink = &request->sink;
-    bool whole = *length == 0;
-    if (sink->write) {
-        bool ok = whole ? sink->finish(sink->context, request, &error)
-                        : sink->write(sink->context, bytes, *length, &error);
-        if (!ok)
-            hss_reply_error(request, &error);
-        if (!ok || whole)
-            close_sink(request);
-    }
+    if (!request || request->broken)
+        return MHD_NO;
+    if (!request->reading_body)
+        return after_headers(request);
+    size_t count = *length;
     *length = 0;
-    return whole ? send_reply(request) : MHD_YES;
+    if (count > 0)
+        return take_piece(request, bytes, count);
+    return request->sink.write ? go_aside(request, finish_body) : send_reply(request);
+}
+
+static void read_source(struct request *request)
+{
+    struct hss_error error;
+    request->piece_sent = request->piece.length = 0;
+    request->source_ended = !request->source.read(request->source.context, &request->piece, &error);
+}
+
+ssize_t hss_http_read_source(void *context, uint64_t position, char *bytes, size_t room)
+{
+    (void)position;
+    struct request *request = context;
+    if (request->source_ended || request->broken)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    size_t count = hss_size_min(room, request->piece.length - request->piece_sent);
+    if (count == 0)
+        return go_aside(request, read_source) == MHD_YES ? 0 : MHD_CONTENT_READER_END_OF_STREAM;
+    memcpy(bytes, request->piece.data + request->piece_sent, count);
+    request->piece_sent += count;
+    return (ssize_t)count;
 }
 
 /* Many clients send a whole upload before they read. Closing on them would reset the connection,
  * and they would never see why it was refused. */
-static void linger(int fd)
+static void linger(const struct request *request)
 {
     char dropped[65536];
-    double deadline = hss_clock_steady() + LINGER_SECONDS;
-    while (hss_clock_steady() < deadline &&
-           poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LINGER_SILENCE_MILLISECONDS) > 0 &&
-           recv(fd, dropped, sizeof dropped, 0) > 0)
-        continue;
+    double began = hss_clock_steady(), heard = began;
+    for (double now = began; !request->http->stopping && now - began < LINGER_SECONDS &&
+                             now - heard < LINGER_SILENCE_SECONDS;
+         now = hss_clock_steady()) {
+        struct pollfd readable = {.fd = request->socket, .events = POLLIN};
+        if (poll(&readable, 1, LINGER_POLL_MILLISECONDS) == 0)
+            continue;
+        if (recv(request->socket, dropped, sizeof dropped, 0) <= 0)
+            return;
+        heard = now;
+    }
+}
+
+/* By now the request's socket is a copy to linger on, or -1. */
+static void free_request(struct request *request)
+{
+    if (request->socket >= 0) {
+        close(request->socket);
+        request->http->lingering--;
+    }
+    close_sink(request);
+    if (request->source.close)
+        request->source.close(request->source.context);
+    hss_buffer_free(&request->piece);
+    free(request->deferred_context);
+    free(request);
+}
+
+static void *free_request_aside(void *argument)
+{
+    struct request *request = argument;
+    struct http *http = request->http;
+    if (request->socket >= 0)
+        linger(request);
+    free_request(request);
+    count_out(http);
+    return NULL;
 }
 
 static void end_request(void *context, struct MHD_Connection *connection, void **state,
                         enum MHD_RequestTerminationCode reason)
 {
-    (void)context, (void)connection;
+    (void)connection;
+    struct http *http = context;
     struct request *request = *state;
+    *state = NULL;
     if (!request)
         return;
     hss_log(HSS_LOG_DEBUG, "%s %s: %u", request->method, request->path, request->status);
-    close_sink(request);
     if (request->response)
         MHD_destroy_response(request->response);
-    if (request->body_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        linger(socket_of(request));
-    free(request);
-    *state = NULL;
+
+    bool lingers = request->body_unread && reason == MHD_REQUEST_TERMINATED_COMPLETED_OK &&
+                   http->lingering < MOST_LINGERING;
+    request->socket = lingers ? fcntl(request->socket, F_DUPFD_CLOEXEC, 0) : -1;
+    http->lingering += request->socket >= 0;
+    if ((request->socket >= 0 || request->sink.close) && count_in(http)) {
+        if (start_thread(free_request_aside, request))
+            return;
+        count_out(http);
+    }
+    free_request(request);
 }
 
 __attribute__((format(printf, 2, 0))) static void log_library(void *context, const char *format,
@@ -172,8 +300,9 @@ __attribute__((format(printf, 2, 0))) static void log_library(void *context, con
     hss_log(HSS_LOG_DEBUG, "HTTP: %.*s", (int)strcspn(message, "\n"), message);
 }
 
-struct MHD_Daemon *hss_http_start(struct http_settings *settings, struct hss_error *error)
+static struct MHD_Daemon *start_library(struct http *http)
 {
+    const struct http_settings *settings = &http->settings;
     struct MHD_OptionItem tls[] = {
         {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)settings->certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)settings->key},
@@ -181,13 +310,13 @@ struct MHD_Daemon *hss_http_start(struct http_settings *settings, struct hss_err
         {MHD_OPTION_END, 0, NULL},
     };
     /* With MHD_USE_ITC a stop does not shut the listening socket down, which may be systemd's. */
-    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
+    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ITC |
                      MHD_USE_ERROR_LOG | (settings->certificate ? MHD_USE_TLS : 0);
     // clang-format off
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        flags, 0, NULL, NULL, step, settings,
+    return MHD_start_daemon(
+        flags, 0, NULL, NULL, step, http,
         MHD_OPTION_EXTERNAL_LOGGER, log_library, NULL,
-        MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, end_request, http,
         MHD_OPTION_LISTEN_SOCKET, settings->socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)settings->most_connections,
         MHD_OPTION_CONNECTION_TIMEOUT, settings->idle_seconds,
@@ -196,12 +325,33 @@ struct MHD_Daemon *hss_http_start(struct http_settings *settings, struct hss_err
         MHD_OPTION_ARRAY, settings->certificate ? tls : &tls[HSS_COUNT(tls) - 1],
         MHD_OPTION_END);
     // clang-format on
-    if (!daemon)
-        hss_error_set(error, HSS_IO, "cannot start the HTTP server; log-level debug shows why");
-    return daemon;
 }
 
-void hss_http_stop(struct MHD_Daemon *daemon)
+struct http *hss_http_start(const struct http_settings *settings, struct hss_error *error)
 {
-    MHD_stop_daemon(daemon);
+    struct http *http = hss_alloc(1, sizeof *http, error);
+    if (!http)
+        return NULL;
+    http->settings = *settings;
+    pthread_mutex_init(&http->lock, NULL);
+    pthread_cond_init(&http->thread_ended, NULL);
+    if ((http->daemon = start_library(http)))
+        return http;
+    hss_error_set(error, HSS_IO, "cannot start the HTTP server; log-level debug shows why");
+    hss_http_stop(http);
+    return NULL;
+}
+
+void hss_http_stop(struct http *http)
+{
+    pthread_mutex_lock(&http->lock);
+    http->stopping = true;
+    while (http->threads > 0)
+        pthread_cond_wait(&http->thread_ended, &http->lock);
+    pthread_mutex_unlock(&http->lock);
+    if (http->daemon)
+        MHD_stop_daemon(http->daemon);
+    pthread_cond_destroy(&http->thread_ended);
+    pthread_mutex_destroy(&http->lock);
+    free(http);
 }

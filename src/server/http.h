@@ -1,5 +1,5 @@
-/* Requests and replies over libmicrohttpd. Each connection has a thread of its own, so a handler
- * may wait, for a job or for the disk, and holds up no other client. */
+/* Requests and replies over libmicrohttpd. One thread polls every connection, so whatever may wait,
+ * for a job or for the disk, runs aside: on a thread of its own, with its connection suspended. */
 #ifndef HSSRECON_SERVER_HTTP_H
 #define HSSRECON_SERVER_HTTP_H
 
@@ -10,7 +10,7 @@
 
 struct request;
 
-/* Takes a request's body as it comes. */
+/* Takes a request's body as it comes. Its functions run aside, one at a time. */
 struct body_sink {
     /* After a failure the rest is read and dropped, and the client then gets the error. */
     bool (*write)(void *context, const void *bytes, size_t length, struct hss_error *error);
@@ -23,26 +23,14 @@ struct body_sink {
 
 /* A reply of no known length. */
 struct body_source {
-    /* Appends the next piece, or fails to end the reply. It must return within seconds. */
+    /* Appends the next piece, or fails to end the reply. Runs aside, for seconds at most. */
     bool (*read)(void *context, struct hss_buffer *piece, struct hss_error *error);
     /* Always called, last. */
     void (*close)(void *context);
     void *context;
 };
 
-struct request {
-    const char *method, *path;
-
-    /* For http.c and reply.c alone. */
-    struct MHD_Connection *connection;
-    struct MHD_Response *response;
-    unsigned status;
-    struct body_sink sink;
-    bool body_unread;
-};
-
-/* Called once the headers are in. It replies, or takes the body, or fails, which sends the error as
- * a problem object. */
+/* Replies, or takes the body, or fails, which sends the error as a problem object. */
 typedef bool http_handler(void *context, struct request *request, struct hss_error *error);
 
 struct http_settings {
@@ -50,14 +38,23 @@ struct http_settings {
     const char *certificate, *key; /* PEM text, or NULL for plain HTTP */
     size_t most_connections;
     unsigned idle_seconds;
-    http_handler *handle;
+    http_handler *handle; /* called on the polling thread, once the headers are in */
     void *context;
 };
 
-/* The settings must outlive the server. */
-struct MHD_Daemon *hss_http_start(struct http_settings *settings, struct hss_error *error);
-void hss_http_stop(struct MHD_Daemon *daemon);
+struct http;
 
+struct http *hss_http_start(const struct http_settings *settings, struct hss_error *error);
+/* Waits for whatever runs aside. */
+void hss_http_stop(struct http *http);
+
+/* For a handler that must wait: has another finish its work, aside. Takes over `context`, and
+ * releases it with free(). */
+void hss_request_defer(struct request *request, http_handler *handle, void *context);
+
+const char *hss_request_method(const struct request *request);
+/* Decoded. */
+const char *hss_request_path(const struct request *request);
 /* NULL if it is absent. */
 const char *hss_request_header(const struct request *request, const char *name);
 /* Visits the query's parameters, decoded. One that holds a NUL, or comes twice with different
@@ -75,6 +72,8 @@ void hss_request_take_body(struct request *request, struct body_sink sink);
  * memory. */
 bool hss_reply_json(struct request *request, unsigned status, json_t *object,
                     struct hss_error *error);
+bool hss_reply_json_text(struct request *request, unsigned status, char *text,
+                         struct hss_error *error);
 bool hss_reply_file(struct request *request, const char *media_type, int fd,
                     struct hss_error *error);
 bool hss_reply_stream(struct request *request, const char *media_type, struct body_source source,

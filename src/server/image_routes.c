@@ -57,14 +57,26 @@ static bool prepare(const struct call *call, struct export_call *export, struct 
     return hss_jobs_result_directory(call->server->jobs, call->job, export->directory, error);
 }
 
-static bool is_large(const struct export_call *export)
+static off_t view_size(const struct export_call *export, enum hss_view view)
 {
     char path[PATH_MAX];
-    struct stat view;
-    return export->format->suffix && export->format != &hss_formats[HSS_FORMAT_PNG] &&
-           hss_path_join(path, export->directory, hss_view_file_name(export->request.view),
-                         &(struct hss_error){0}) &&
-           stat(path, &view) == 0 && view.st_size > LARGEST_IN_MEMORY;
+    struct stat file;
+    bool found =
+        hss_path_join(path, export->directory, hss_view_file_name(view), &(struct hss_error){0}) &&
+        stat(path, &file) == 0;
+    return found ? file.st_size : 0;
+}
+
+static bool is_large(const struct export_call *export)
+{
+    enum hss_format_id format = (enum hss_format_id)(export->format - hss_formats);
+    off_t size = 0;
+    /* An HDF5 file may carry the other views too. */
+    for (enum hss_view view = 0; view < HSS_VIEW_COUNT; view++)
+        if (format == HSS_FORMAT_HDF5 ||
+            (view == export->request.view && format != HSS_FORMAT_LIST && format != HSS_FORMAT_PNG))
+            size += view_size(export, view);
+    return size > LARGEST_IN_MEMORY;
 }
 
 /* Returns the file, or -1. */

@@ -16,8 +16,8 @@
 static bool reply_job(struct request *request, unsigned status, struct hss_jobs *jobs,
                       hss_job_id id, struct hss_error *error)
 {
-    json_t *job = hss_jobs_describe(jobs, id, error);
-    return job && hss_reply_json(request, status, job, error);
+    char *job = hss_jobs_describe_text(jobs, id, error);
+    return job && hss_reply_json_text(request, status, job, error);
 }
 
 struct submit {
@@ -121,8 +121,8 @@ bool hss_route_list(const struct call *call, struct hss_error *error)
         filter.states[state] = true;
     if (!hss_request_parameters(call->request, set_filter, &filter, error))
         return false;
-    json_t *page = hss_jobs_list(call->server->jobs, &filter, error);
-    return page && hss_reply_json(call->request, 200, page, error);
+    char *page = hss_jobs_list(call->server->jobs, &filter, error);
+    return page && hss_reply_json_text(call->request, 200, page, error);
 }
 
 static bool set_wait(void *context, const char *name, const char *value, struct hss_error *error)
@@ -146,14 +146,22 @@ static void await_end(const struct call *call, double seconds)
         continue;
 }
 
+static bool reply_after_wait(const struct call *call, struct hss_error *error)
+{
+    double seconds = 0;
+    if (!hss_request_parameters(call->request, set_wait, &seconds, error))
+        return false;
+    await_end(call, fmin(seconds, LONGEST_WAIT));
+    return reply_job(call->request, 200, call->server->jobs, call->job, error);
+}
+
 bool hss_route_job(const struct call *call, struct hss_error *error)
 {
     double seconds = 0;
     if (!hss_request_parameters(call->request, set_wait, &seconds, error))
         return false;
-    if (seconds > 0)
-        await_end(call, fmin(seconds, LONGEST_WAIT));
-    return reply_job(call->request, 200, call->server->jobs, call->job, error);
+    return seconds > 0 ? hss_call_defer(call, reply_after_wait, error)
+                       : reply_job(call->request, 200, call->server->jobs, call->job, error);
 }
 
 bool hss_route_cancel(const struct call *call, struct hss_error *error)

@@ -1,6 +1,3 @@
-#include "server/http.h"
-
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,11 +5,9 @@
 
 #include "hssrecon/jobs.h"
 #include "hssrecon/log.h"
+#include "server/request.h"
 
 #define STREAM_BLOCK_BYTES 4096
-#define STREAM_PIECE_LIMIT ((size_t)16 << 20)
-/* A stream may be quiet for longer than the idle time-out allows a client to be. */
-#define STREAM_IDLE_SECONDS 60u
 
 static bool fail_memory(struct hss_error *error)
 {
@@ -51,11 +46,9 @@ bool hss_reply_bytes(struct request *request, unsigned status, const char *media
                  error);
 }
 
-static bool reply_object(struct request *request, unsigned status, const char *media_type,
-                         json_t *object, struct hss_error *error)
+static bool reply_text(struct request *request, unsigned status, const char *media_type, char *text,
+                       struct hss_error *error)
 {
-    char *text = json_dumps(object, HSS_JSON_STYLE);
-    json_decref(object);
     if (!text)
         return fail_memory(error);
     size_t length = strlen(text);
@@ -65,10 +58,23 @@ static bool reply_object(struct request *request, unsigned status, const char *m
     return ok;
 }
 
+static char *dump(json_t *object)
+{
+    char *text = json_dumps(object, HSS_JSON_STYLE);
+    json_decref(object);
+    return text;
+}
+
+bool hss_reply_json_text(struct request *request, unsigned status, char *text,
+                         struct hss_error *error)
+{
+    return reply_text(request, status, "application/json", text, error);
+}
+
 bool hss_reply_json(struct request *request, unsigned status, json_t *object,
                     struct hss_error *error)
 {
-    return reply_object(request, status, "application/json", object, error);
+    return hss_reply_json_text(request, status, dump(object), error);
 }
 
 bool hss_reply_file(struct request *request, const char *media_type, int fd,
@@ -82,52 +88,14 @@ bool hss_reply_file(struct request *request, const char *media_type, int fd,
     return reply(request, MHD_HTTP_OK, media_type, response, error);
 }
 
-struct stream {
-    struct body_source source;
-    struct hss_buffer piece;
-    size_t sent;
-};
-
-static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t room)
-{
-    (void)position;
-    struct stream *stream = context;
-    struct hss_error error;
-    while (stream->sent == stream->piece.length) {
-        stream->sent = stream->piece.length = 0;
-        if (!stream->source.read(stream->source.context, &stream->piece, &error))
-            return MHD_CONTENT_READER_END_OF_STREAM;
-    }
-    size_t count = hss_size_min(room, stream->piece.length - stream->sent);
-    memcpy(bytes, stream->piece.data + stream->sent, count);
-    stream->sent += count;
-    return (ssize_t)count;
-}
-
-static void close_stream(void *context)
-{
-    struct stream *stream = context;
-    stream->source.close(stream->source.context);
-    hss_buffer_free(&stream->piece);
-    free(stream);
-}
-
 bool hss_reply_stream(struct request *request, const char *media_type, struct body_source source,
                       struct hss_error *error)
 {
-    struct stream *stream = hss_alloc(1, sizeof *stream, error);
-    if (!stream) {
-        source.close(source.context);
-        return false;
-    }
-    *stream = (struct stream){.source = source, .piece.limit = STREAM_PIECE_LIMIT};
-    struct MHD_Response *response = MHD_create_response_from_callback(
-        MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, stream, close_stream);
-    if (!response)
-        close_stream(stream);
-    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT,
-                              STREAM_IDLE_SECONDS);
-    return reply(request, MHD_HTTP_OK, media_type, response, error);
+    request->source = source;
+    return reply(request, MHD_HTTP_OK, media_type,
+                 MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+                                                   hss_http_read_source, request, NULL),
+                 error);
 }
 
 static const char *retry_after(unsigned status)
@@ -149,7 +117,7 @@ bool hss_reply_problem(struct request *request, unsigned status, const char *cod
     json_t *problem = json_pack("{s:s, s:s, s:i, s:s, s:o}", "type", "about:blank", "title",
                                 MHD_get_reason_phrase_for(status), "status", (int)status, "code",
                                 code, "detail", hss_error_message_to_json(error));
-    return reply_object(request, status, "application/problem+json", problem, error) &&
+    return reply_text(request, status, "application/problem+json", dump(problem), error) &&
            (!retry_after(status) ||
             hss_reply_header(request, "Retry-After", retry_after(status), error));
 }

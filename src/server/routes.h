@@ -8,8 +8,8 @@
 #include "server/access.h"
 
 struct hss_server {
-    struct http_settings http;
-    struct MHD_Daemon *daemon;
+    struct http_settings http_settings;
+    struct http *http;
     struct access access;
     struct hss_jobs *jobs;
     struct hss_cluster *cluster; /* may be NULL */
@@ -27,6 +27,9 @@ struct call {
 };
 
 typedef bool route_handler(const struct call *call, struct hss_error *error);
+
+/* For a handler on the polling thread that finds it must wait: another finishes the call, aside. */
+bool hss_call_defer(const struct call *call, route_handler *handle, struct hss_error *error);
 
 /* job_routes.c */
 route_handler hss_route_submit, hss_route_list, hss_route_job, hss_route_cancel, hss_route_delete,

@@ -164,7 +164,7 @@ bool hss_route_openapi(const struct call *call, struct hss_error *error)
 bool hss_route_dashboard(const struct call *call, struct hss_error *error)
 {
     struct request *request = call->request;
-    const struct hss_asset *asset = hss_dashboard_find(request->path);
+    const struct hss_asset *asset = hss_dashboard_find(hss_request_path(request));
     return hss_reply_bytes(request, 200, asset->media_type, asset->bytes, asset->length, error) &&
            hss_reply_header(request, "Cache-Control", "no-cache", error) &&
            hss_reply_header(request, "Referrer-Policy", "same-origin", error) &&
