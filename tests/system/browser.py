@@ -1,0 +1,84 @@
+"""Headless Chromium on a daemon's dashboard."""
+
+import os
+import shutil
+
+import numpy as np
+from selenium import webdriver
+from selenium.common.exceptions import NoSuchElementException, StaleElementReferenceException
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+
+from service import until
+
+FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+    --disable-component-update --disable-sync --window-size=1440,900""".split()
+
+READ_CANVAS = """
+    const canvas = document.querySelectorAll("#panes canvas")[arguments[0]];
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return [canvas.height, [...data.filter((_, index) => index % 4 === 0)]];
+"""
+
+
+class Browser:
+    def __init__(self, folder):
+        self.downloads = folder / "downloads"
+        options = webdriver.ChromeOptions()
+        options.binary_location = shutil.which("chromium")
+        for flag in [*FLAGS, f"--user-data-dir={folder / 'profile'}"]:
+            options.add_argument(flag)
+        if os.geteuid() == 0:
+            options.add_argument("--no-sandbox")
+        options.accept_insecure_certs = True
+        options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+        options.add_experimental_option("prefs", {"download.default_directory": str(self.downloads)})
+        self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+
+    def open(self, daemon, job=None):
+        self.driver.get("about:blank")
+        self.driver.get(f"{daemon.url}/#{job['id']}" if job else daemon.url)
+
+    def script(self, source, *arguments):
+        return self.driver.execute_script(source, *arguments)
+
+    def all(self, selector):
+        return self.driver.find_elements(By.CSS_SELECTOR, selector)
+
+    def find(self, selector, text=""):
+        """Waits for a visible element that shows the text."""
+
+        def match():
+            try:
+                shown = (e for e in self.all(selector) if e.is_displayed() and text in e.text)
+                return next(shown, None)
+            except (NoSuchElementException, StaleElementReferenceException):
+                return None
+
+        return until(match)
+
+    def shows(self, selector):
+        return any(element.is_displayed() for element in self.all(selector))
+
+    def texts(self, selector):
+        """Read in one step, since the page may redraw between two."""
+        source = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
+        return self.script(source, selector)
+
+    def facts(self, selector):
+        words = self.texts(f"{selector} > *")
+        return dict(zip(words[::2], words[1::2]))
+
+    def picture(self, pane=0):
+        """The grey levels of a pane, as [row, column]."""
+        rows, greys = self.script(READ_CANVAS, pane)
+        return np.reshape(greys, (rows, -1))
+
+    def resize(self, width, height):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+
+    def faults(self):
+        """Script errors and policy violations since the last call. Refused requests are neither."""
+        entries = self.driver.get_log("browser")
+        return [e["message"] for e in entries if e["level"] == "SEVERE" and e["source"] != "network"]
