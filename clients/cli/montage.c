@@ -22,17 +22,17 @@
  * position of a volume. */
 struct picture {
     size_t width, height;
-    double aspect; /* width over height, in the patient */
+    double aspect; /* width over height; in the patient, unless it is a mask */
     float *pixels;
 };
 
-static void cut_plane(struct picture *picture, const ISMRMRD_ImageHeader *head)
+static void cut_plane(struct picture *picture, const ISMRMRD_ImageHeader *head, bool is_mask)
 {
     size_t across = head->matrix_size[2] > 1, samples = head->matrix_size[0];
     picture->width = head->matrix_size[across];
     picture->height = head->matrix_size[across + 1];
     picture->aspect = head->field_of_view[across] / head->field_of_view[across + 1];
-    if (!isnormal(picture->aspect))
+    if (is_mask || !isnormal(picture->aspect))
         picture->aspect = (double)picture->width / (double)picture->height;
     for (size_t i = 0; across && i < picture->width * picture->height; i++)
         picture->pixels[i] = picture->pixels[i * samples + samples / 2];
@@ -53,7 +53,7 @@ static bool load_picture(struct picture *picture, const char *directory, enum hs
         ok = picture->pixels &&
              hss_results_magnitudes(&results, image, 0, count, picture->pixels, error);
         if (ok)
-            cut_plane(picture, head);
+            cut_plane(picture, head, view == HSS_VIEW_MASK);
     }
     hss_results_close(&results);
     return ok;
