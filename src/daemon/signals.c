@@ -2,7 +2,9 @@
 
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
+static const int held[] = {SIGTERM, SIGINT, SIGHUP};
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 
 /* A signal handler has no other way to its context. */
@@ -13,10 +15,15 @@ static sigset_t held_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
+    for (size_t i = 0; i < HSS_COUNT(held); i++)
+        sigaddset(&signals, held[i]);
     return signals;
+}
+
+/* OpenBLAS starts threads before main(), and those hold no signals. */
+static void pass_to_main_thread(int number)
+{
+    tgkill(getpid(), getpid(), number);
 }
 
 /* The signal then takes its course: a core dump, or a sanitizer's report. */
@@ -36,6 +43,9 @@ void hss_signals_hold(void)
 {
     sigset_t signals = held_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    struct sigaction pass_on = {.sa_handler = pass_to_main_thread, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < HSS_COUNT(held); i++)
+        sigaction(held[i], &pass_on, NULL);
     /* A client that has gone, and a limit on file sizes, are errors of one write. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -3,7 +3,8 @@
 
 #include "hssrecon/jobs.h"
 
-/* Call this before any thread starts. SIGTERM, SIGINT and SIGHUP then wait to be taken. */
+/* Call this on the main thread, before it starts others. SIGTERM, SIGINT and SIGHUP then wait to be
+ * taken. */
 void hss_signals_hold(void);
 /* One of those three, or 0 after `seconds`. */
 int hss_signals_take(double seconds);
