@@ -14,6 +14,8 @@ struct hss_broker;
 /* Tries the server once, and fails only if the settings are at fault. */
 struct hss_broker *hss_broker_open(const struct hss_cluster_settings *settings, uint64_t node,
                                    struct hss_error *error);
+/* Ends the link for good, which cuts every wait short. May be given NULL. */
+void hss_broker_hang_up(struct hss_broker *broker);
 /* No call may be running, and every message must have been freed. */
 void hss_broker_close(struct hss_broker *broker);
 

@@ -203,13 +203,15 @@ void hss_cluster_stop(struct hss_cluster *cluster)
         return;
     struct hss_node *node = &cluster->node;
     node->stopping = true;
+    hss_seats_close(node->seats);
+    hss_tickets_stop(cluster->tickets);
+    hss_broker_hang_up(node->broker);
     for (enum hss_priority priority = 0; priority < HSS_PRIORITY_COUNT; priority++)
         hss_routine_stop(&cluster->drawers[priority].routine);
-    hss_seats_destroy(node->seats);
-    hss_tickets_stop(cluster->tickets);
     hss_routine_stop(&cluster->answerer);
     hss_roster_stop(cluster->roster);
     hss_broker_close(node->broker);
+    hss_seats_destroy(node->seats);
     hss_owner_destroy(node->owner);
     free(cluster);
 }

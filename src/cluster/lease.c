@@ -200,7 +200,7 @@ void hss_lease_start(struct hss_node *node, enum hss_priority priority,
 {
     struct hss_error error;
     struct lease *lease = hss_alloc(1, sizeof *lease, &error);
-    if (lease && !node->stopping && hss_seats_take(node->seats, &lease->seat, priority)) {
+    if (lease && hss_seats_take(node->seats, &lease->seat, priority)) {
         lease->node = node;
         lease->priority = priority;
         lease->delivery = *delivery;

@@ -13,6 +13,7 @@ struct hss_seats {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     LIST_HEAD(, hss_seat) taken;
+    bool closed;
 };
 
 struct tally {
@@ -37,7 +38,7 @@ static struct tally count_seats(const struct hss_seats *seats, enum hss_priority
 static bool has_vacancy(const struct hss_seats *seats, enum hss_priority priority)
 {
     struct tally tally = count_seats(seats, priority);
-    return tally.needing_workers < seats->workers && tally.waiting == 0 &&
+    return !seats->closed && tally.needing_workers < seats->workers && tally.waiting == 0 &&
            tally.taken < SEATS_PER_WORKER * seats->workers;
 }
 
@@ -52,14 +53,22 @@ struct hss_seats *hss_seats_create(size_t workers, size_t memory, struct hss_err
     return seats;
 }
 
-void hss_seats_destroy(struct hss_seats *seats)
+void hss_seats_close(struct hss_seats *seats)
 {
     if (!seats)
         return;
     pthread_mutex_lock(&seats->lock);
+    seats->closed = true;
+    pthread_cond_broadcast(&seats->changed);
     while (!LIST_EMPTY(&seats->taken))
         pthread_cond_wait(&seats->changed, &seats->lock);
     pthread_mutex_unlock(&seats->lock);
+}
+
+void hss_seats_destroy(struct hss_seats *seats)
+{
+    if (!seats)
+        return;
     pthread_cond_destroy(&seats->changed);
     pthread_mutex_destroy(&seats->lock);
     free(seats);

@@ -18,7 +18,8 @@ struct hss_seat {
 struct hss_seats;
 
 struct hss_seats *hss_seats_create(size_t workers, size_t memory, struct hss_error *error);
-/* Waits for every seat to be left. */
+/* No seat is vacant from now on. Waits for every one to be left. These two may be given NULL. */
+void hss_seats_close(struct hss_seats *seats);
 void hss_seats_destroy(struct hss_seats *seats);
 
 /* Whether a plane of this priority would soon have a worker. Waits up to `seconds` for that. */

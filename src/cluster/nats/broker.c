@@ -9,6 +9,7 @@
 
 #define REDIAL_SECONDS 0.25
 #define RECEIVE_MILLISECONDS 500
+#define FLUSH_MILLISECONDS 200
 
 struct hss_broker {
     natsOptions *options;
@@ -22,6 +23,7 @@ struct hss_broker {
     uint64_t sessions;
     size_t message_bytes;
     struct hss_error reason;
+    bool hung_up;
 };
 
 /* The reason is logged only when it changes. */
@@ -95,12 +97,30 @@ struct hss_broker *hss_broker_open(const struct hss_cluster_settings *settings, 
     return NULL;
 }
 
-void hss_broker_close(struct hss_broker *broker)
+void hss_broker_hang_up(struct hss_broker *broker)
 {
     if (!broker)
         return;
     hss_routine_stop(&broker->dialler);
-    hss_session_release(broker->session);
+    pthread_mutex_lock(&broker->lock);
+    struct hss_session *session = broker->session;
+    broker->session = NULL;
+    broker->hung_up = true;
+    pthread_cond_broadcast(&broker->linked);
+    pthread_mutex_unlock(&broker->lock);
+    if (session) {
+        /* libnats closes with a reset, which could lose the last receipts. */
+        natsConnection_FlushTimeout(session->connection, FLUSH_MILLISECONDS);
+        natsConnection_Close(session->connection);
+    }
+    hss_session_release(session);
+}
+
+void hss_broker_close(struct hss_broker *broker)
+{
+    if (!broker)
+        return;
+    hss_broker_hang_up(broker);
     natsOptions_Destroy(broker->options);
     pthread_cond_destroy(&broker->linked);
     pthread_mutex_destroy(&broker->lock);
@@ -133,7 +153,7 @@ struct hss_traffic hss_broker_traffic(struct hss_broker *broker)
 static struct hss_session *await_session(struct hss_broker *broker, double seconds)
 {
     pthread_mutex_lock(&broker->lock);
-    if (!broker->session && seconds > 0)
+    if (!broker->session && !broker->hung_up && seconds > 0)
         hss_cond_wait_until(&broker->linked, &broker->lock, hss_clock_steady() + seconds);
     struct hss_session *session = broker->session;
     if (session)

@@ -164,7 +164,8 @@ static void remove_if_cut_off(struct conversation *talk, hss_job_id job)
 static bool run_scan(struct conversation *talk, struct hss_error *error)
 {
     bool closed = take_stream(talk, error);
-    bool ok = (closed || (talk->between_messages && talk->upload)) && commit(talk, error);
+    bool left = talk->between_messages && !talk->client->outlet.dismissed;
+    bool ok = (closed || (left && talk->upload)) && commit(talk, error);
     if (!ok)
         hss_courier_recall(&talk->courier);
     if (!talk->upload)

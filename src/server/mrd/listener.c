@@ -27,7 +27,6 @@ struct connection {
     TAILQ_ENTRY(connection) link;
     struct hss_listener *listener;
     struct hss_mrd_client client;
-    bool dismissed;
 };
 
 struct hss_listener {
@@ -78,12 +77,6 @@ static void tune_socket(int socket, double idle_seconds)
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
-static void dismiss(struct connection *connection, const struct hss_error *reason)
-{
-    connection->dismissed = true;
-    hss_outlet_dismiss(&connection->client.outlet, reason);
-}
-
 /* At the limit, the oldest connection that has brought no scan gives way, so that idle ones cannot
  * lock a scanner out. Failing that, sets the newcomer's refusal. Returns whether it gets a thread.
  * Called with the lock. */
@@ -93,7 +86,7 @@ static bool make_room(struct hss_listener *listener, struct hss_error *refusal)
     struct connection *idle = NULL;
     for (struct connection *other = TAILQ_FIRST(&listener->connections); other;
          other = TAILQ_NEXT(other, link)) {
-        if (other->dismissed)
+        if (other->client.outlet.dismissed)
             continue;
         bool is_refused = other->client.refusal.code != HSS_OK;
         refused += is_refused;
@@ -107,7 +100,7 @@ static bool make_room(struct hss_listener *listener, struct hss_error *refusal)
     hss_error_set(&full, HSS_UNAVAILABLE, "all %zu connections (mrd-connections) are in use",
                   listener->most_connections);
     if (idle)
-        dismiss(idle, &full);
+        hss_outlet_dismiss(&idle->client.outlet, &full);
     else
         *refusal = full;
     return idle || refused < MOST_REFUSALS;
@@ -151,7 +144,7 @@ static void welcome(struct hss_listener *listener, int socket, const struct sock
     else if (start_serving(connection))
         return;
     hss_log(HSS_LOG_WARNING, "MRD client %s: %s", client->address, client->refusal.message);
-    dismiss(connection, &client->refusal);
+    hss_outlet_dismiss(&client->outlet, &client->refusal);
     close(socket);
     free(connection);
 }
@@ -236,7 +229,8 @@ void hss_listener_stop(struct hss_listener *listener)
     pthread_mutex_lock(&listener->lock);
     for (struct connection *connection = TAILQ_FIRST(&listener->connections); connection;
          connection = TAILQ_NEXT(connection, link))
-        dismiss(connection, &(struct hss_error){HSS_UNAVAILABLE, "the daemon is stopping"});
+        hss_outlet_dismiss(&connection->client.outlet,
+                           &(struct hss_error){HSS_UNAVAILABLE, "the daemon is stopping"});
     while (!TAILQ_EMPTY(&listener->connections))
         pthread_cond_wait(&listener->left, &listener->lock);
     pthread_mutex_unlock(&listener->lock);

@@ -130,6 +130,7 @@ void hss_outlet_close(struct hss_outlet *outlet)
 
 void hss_outlet_dismiss(struct hss_outlet *outlet, const struct hss_error *error)
 {
+    outlet->dismissed = true;
     if (pthread_mutex_trylock(&outlet->lock) == 0) {
         send_last(outlet, error, MSG_DONTWAIT);
         pthread_mutex_unlock(&outlet->lock);

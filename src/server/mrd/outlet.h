@@ -12,7 +12,7 @@
 struct hss_outlet {
     int socket;
     pthread_mutex_t lock;
-    atomic_bool ended;
+    atomic_bool ended, dismissed;
 };
 
 void hss_outlet_warn(struct hss_outlet *outlet, const char *format, ...)
