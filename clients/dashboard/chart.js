@@ -5,7 +5,7 @@ import { count, figure } from "./format.js";
 
 const WIDTH = 240;
 const HEIGHT = 120;
-const PLOT = { left: 38, right: WIDTH - 4, top: 6, bottom: HEIGHT - 16 };
+const PLOT = { left: 48, right: WIDTH - 4, top: 6, bottom: HEIGHT - 16 };
 
 function chart(description, attributes, marks) {
   const named = { class: "chart", role: "img", "aria-label": description };

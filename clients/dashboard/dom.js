@@ -57,10 +57,9 @@ export function setStatus(node, tone, text) {
 /** Fills a <dl> from [term, value] pairs, leaving out those without a value. */
 export function setFacts(list, facts) {
   const known = facts.filter(([, value]) => value != null && value !== false);
-  fill(
-    list,
-    known.flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]),
-  );
+  const row = ([term, value]) =>
+    element("div", {}, element("dt", {}, term), element("dd", {}, value));
+  fill(list, known.map(row));
 }
 
 export function message(tone, heading, text) {

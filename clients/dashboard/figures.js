@@ -59,7 +59,10 @@ export class Figures {
   show(job) {
     const before = this.#job;
     this.#job = job;
-    if (job?.id !== before?.id) this.#setPlanes([]);
+    if (job?.id !== before?.id) {
+      this.#image = 0;
+      this.#setPlanes([]);
+    }
     if (!job?.progress.planes_done) return;
     if (job.state === "running") {
       if (job.progress.planes_done !== this.#planes.length) this.#reload();

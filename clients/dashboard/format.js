@@ -47,6 +47,8 @@ export const jobTitle = (job) => job.options.label?.trim() || `Job ${job.id}`;
 
 export function jobStatus(job) {
   const { state, progress } = job;
+  // Such as for disk space, or for a cluster's worker.
+  if (progress.stage.startsWith("waiting")) return capitalised(progress.stage);
   if (state === "queued" && job.queue_position) return `Waiting, no. ${count(job.queue_position)}`;
   if (state === "done" && job.run_seconds != null) return `Done in ${duration(job.run_seconds)}`;
   if (state !== "running") return STATE_NAMES[state];

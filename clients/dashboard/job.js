@@ -28,12 +28,12 @@ import { Viewer } from "./viewer.js";
 
 const JOB_ID = /^[\w-]+$/;
 const WELCOME = "Scans appear here as they arrive.";
-const GONE = "That job is not stored here. It may have been deleted.";
+const GONE = "This job has been deleted, or was never here.";
 // Long enough for the browser to have taken the file.
 const KEEP_DOWNLOAD_MILLISECONDS = 60000;
 
 const FAILURES = {
-  malformed: "The file is damaged.",
+  malformed: "The file is damaged or inconsistent.",
   ambiguous: "The scan can be read in more than one way.",
   unsupported: "This kind of scan is not supported.",
   too_large: "The scan is too large for this service.",
@@ -62,7 +62,7 @@ function facts(job) {
     ["Method", options.method],
     ["Priority", options.priority],
     ["Thinned to", options.undersample !== "none" && options.undersample],
-    ["Stage", job.state === "running" && progress.stage],
+    ["Stage", progress.stage !== job.state && progress.stage],
     [
       "Planes",
       progress.planes > 0 && `${count(progress.planes_done)} of ${count(progress.planes)}`,
@@ -200,6 +200,6 @@ export class JobPanel {
     setText(byId("doomed"), `${jobTitle(job)}, received ${moment(job.submitted)}`);
     if ((await ask(byId("confirm-delete"))) !== "delete") return;
     await request(jobPath(job.id), { method: "DELETE" });
-    location.replace("#");
+    this.refresh();
   }
 }

@@ -1,6 +1,7 @@
 // Joins the page's parts. The address names the chosen job, so it can be bookmarked or sent on.
 
 import { Connection } from "./connection.js";
+import { byId } from "./dom.js";
 import { JobPanel } from "./job.js";
 import { Queue } from "./queue.js";
 import { showService } from "./service.js";
@@ -15,7 +16,8 @@ function showChosen() {
 
 const panel = new JobPanel();
 
-// A new job never replaces the one on show: it could be taken for the same patient's.
+// Unless the user follows, a new job never replaces the one on show: it could be taken for the same
+// patient's.
 const queue = new Queue((jobs) => {
   if (!chosenId() && jobs.size) location.replace(`#${jobs.keys().next().value}`);
   if (jobs.get(chosenId())?.state === "queued") panel.refresh();
@@ -37,6 +39,7 @@ new Connection({
     if (name === "job") {
       queue.update(job);
       panel.update(job);
+      if (job.finished && byId("follow").checked) location.replace(`#${job.id}`);
     } else if (name === "deleted") {
       queue.refresh();
       if (job.id === chosenId()) panel.refresh();

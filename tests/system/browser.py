@@ -66,7 +66,7 @@ class Browser:
         return self.script(source, selector)
 
     def facts(self, selector):
-        words = self.texts(f"{selector} > *")
+        words = self.texts(f"{selector} :is(dt, dd)")
         return dict(zip(words[::2], words[1::2]))
 
     def picture(self, pane=0):
