@@ -9,8 +9,9 @@
 
 /* Past this, a plane's loops gain little and their scratch space still grows. */
 #define MOST_LANES ((size_t)16)
-/* A plane's loops follow each other more quickly than a sleeping thread wakes. */
-#define SPIN_SECONDS 500e-6
+/* A plane's loops follow each other more quickly than a sleeping thread wakes, and yielding the
+ * core can lose it for a whole time slice. */
+#define SPIN_SECONDS 300e-6
 #define STOP_POLL_SECONDS 0.05
 
 struct task {
@@ -23,12 +24,20 @@ struct task {
     pthread_cond_t changed;
 };
 
+/* A lane works through its own run of indices before it takes from the others. So neighbouring
+ * indices, and the same index of the next loop, tend to meet in one core's cache. */
+struct run {
+    _Alignas(64) atomic_size_t next;
+    size_t end;
+};
+
 struct loop {
     LIST_ENTRY(loop) link;
     hss_loop_body *body;
     void *context;
-    size_t count, lanes_taken;
-    atomic_size_t next, helpers;
+    size_t lanes, lanes_taken;
+    atomic_size_t helpers;
+    struct run runs[MOST_LANES];
 };
 
 struct hss_pool {
@@ -94,16 +103,19 @@ static bool run_task_above(struct hss_pool *pool, enum hss_priority limit)
 static void run_bodies(struct loop *loop, size_t lane)
 {
     self.in_loop = true;
-    for (size_t index = loop->next++; index < loop->count; index = loop->next++)
-        loop->body(loop->context, index, lane);
+    for (size_t i = 0; i < loop->lanes; i++) {
+        struct run *run = &loop->runs[(lane + i) % loop->lanes];
+        for (size_t index = run->next++; index < run->end; index = run->next++)
+            loop->body(loop->context, index, lane);
+    }
     self.in_loop = false;
 }
 
-/* Joins a loop that has indices left, if there is one. Called with the lock. */
+/* Joins a loop that has a lane free, if there is one. Called with the lock. */
 static bool join_loop(struct hss_pool *pool)
 {
     struct loop *loop = LIST_FIRST(&pool->loops);
-    while (loop && (loop->next >= loop->count || loop->lanes_taken == lanes(pool)))
+    while (loop && loop->lanes_taken == loop->lanes)
         loop = LIST_NEXT(loop, link);
     if (!loop)
         return false;
@@ -124,7 +136,7 @@ static void await_work(struct hss_pool *pool)
         pthread_mutex_unlock(&pool->lock);
         double deadline = hss_clock_steady() + SPIN_SECONDS;
         while (pool->offers == seen && hss_clock_steady() < deadline)
-            sched_yield();
+            continue;
         pthread_mutex_lock(&pool->lock);
     }
     if (pool->offers == seen)
@@ -246,7 +258,12 @@ void hss_parallel(size_t count, hss_loop_body *body, void *context)
         return;
     }
     struct hss_pool *pool = self.pool;
-    struct loop loop = {.body = body, .context = context, .count = count, .lanes_taken = 1};
+    struct loop loop = {.body = body, .context = context, .lanes_taken = 1};
+    loop.lanes = hss_size_min(count, lanes(pool));
+    for (size_t lane = 0; lane < loop.lanes; lane++) {
+        atomic_init(&loop.runs[lane].next, count * lane / loop.lanes);
+        loop.runs[lane].end = count * (lane + 1) / loop.lanes;
+    }
     pthread_mutex_lock(&pool->lock);
     LIST_INSERT_HEAD(&pool->loops, &loop, link);
     announce_work(pool);
@@ -257,6 +274,8 @@ void hss_parallel(size_t count, hss_loop_body *body, void *context)
     pthread_mutex_lock(&pool->lock);
     LIST_REMOVE(&loop, link);
     pthread_mutex_unlock(&pool->lock);
+    double deadline = hss_clock_steady() + SPIN_SECONDS;
     while (loop.helpers > 0)
-        sched_yield();
+        if (hss_clock_steady() > deadline)
+            sched_yield();
 }
