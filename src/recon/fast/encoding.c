@@ -10,13 +10,15 @@
 #include "hssrecon/fft.h"
 #include "recon/fast/encoding_kernels.h"
 
-#define BATCH_BYTES ((size_t)4096 << 10)
+#define BATCH_BYTES ((size_t)2 << 20)
 #define LINES_A_STEP ((size_t)8)
 
 struct hss_encoding {
     const struct hss_maps *maps;
     const struct hss_encoding_kernels *kernels;
     const struct hss_fft_plan *along_row, *along_line;
+    float spline_weights[HSS_MOST_KNOT_STEP][4];
+    bool *present; /* [map][knot][block] */
 
     size_t count;
     uint32_t *places; /* [count]: of each position in its line */
@@ -70,6 +72,33 @@ static void list_lines(struct hss_encoding *encoding, size_t rows, size_t column
         (struct hss_turn){grid.width, lines, grid.height + HSS_TILE_ROWS, encoding->columns};
 }
 
+/* Lagrange's cubic through four knots. */
+static void set_spline_weights(struct hss_encoding *encoding)
+{
+    for (size_t row = 0; row < encoding->maps->knot_step; row++) {
+        float t = (float)row / (float)encoding->maps->knot_step;
+        float *weights = encoding->spline_weights[row];
+        weights[0] = -t * (t - 1) * (t - 2) / 6;
+        weights[1] = (t + 1) * (t - 1) * (t - 2) / 2;
+        weights[2] = -(t + 1) * t * (t - 2) / 2;
+        weights[3] = (t + 1) * t * (t - 1) / 6;
+    }
+}
+
+static void mark_present(struct hss_encoding *encoding)
+{
+    const struct hss_maps *maps = encoding->maps;
+    size_t width = maps->grid.width;
+    for (size_t knot = 0; knot < maps->count * maps->knots; knot++) {
+        bool *present = encoding->present + knot * width / HSS_SPLINE_BLOCK;
+        for (size_t i = 0; i < 4; i++) {
+            size_t near = knot - knot % maps->knots + (knot + maps->knots - 1 + i) % maps->knots;
+            for (size_t x = 0; x < width; x++)
+                present[x / HSS_SPLINE_BLOCK] |= maps->penalty[near * width + x] < 1;
+        }
+    }
+}
+
 struct hss_encoding *hss_encoding_create(const struct hss_maps *maps, size_t rows, size_t columns,
                                          const uint32_t *positions, size_t count,
                                          struct hss_error *error)
@@ -84,6 +113,7 @@ struct hss_encoding *hss_encoding_create(const struct hss_maps *maps, size_t row
         .kernels = HSS_KERNELS(hss_encoding_kernels),
         .along_row = hss_fft_plan(grid.width, error),
         .along_line = hss_fft_plan(grid.height, error),
+        .present = hss_alloc(maps->count * maps->knots, grid.width / HSS_SPLINE_BLOCK, error),
         .count = count,
         .places = hss_alloc(count, sizeof *encoding->places, error),
         .columns = hss_alloc(rows, sizeof *encoding->columns, error),
@@ -91,8 +121,10 @@ struct hss_encoding *hss_encoding_create(const struct hss_maps *maps, size_t row
         .scratch = hss_alloc(hss_parallel_lanes() * 3 * tile_length, sizeof(float complex), error),
         .tile_length = tile_length,
     };
-    if (encoding->along_row && encoding->along_line && encoding->places && encoding->columns &&
-        encoding->ranges && encoding->scratch) {
+    if (encoding->along_row && encoding->along_line && encoding->present && encoding->places &&
+        encoding->columns && encoding->ranges && encoding->scratch) {
+        set_spline_weights(encoding);
+        mark_present(encoding);
         list_lines(encoding, rows, columns, positions);
         size_t coil_bytes = encoding->turn.count * encoding->turn.pitch * sizeof(float complex);
         encoding->batch = hss_size_min(BATCH_BYTES / (coil_bytes + 1) + 1, maps->coils);
@@ -113,6 +145,7 @@ void hss_encoding_destroy(struct hss_encoding *encoding)
     free(encoding->ranges);
     free(encoding->columns);
     free(encoding->places);
+    free(encoding->present);
     free(encoding);
 }
 
@@ -131,22 +164,53 @@ static float complex *batch_line(const struct hss_encoding *encoding, size_t coi
     return encoding->lines + (coil * encoding->turn.count + line) * encoding->turn.pitch;
 }
 
+/* Multiplies a tile of one image by its map for a coil. */
+static void multiply_tile(const struct hss_encoding *encoding, size_t index, size_t coil,
+                          size_t map, const float complex *in, bool conjugate, bool add,
+                          float complex *out)
+{
+    const struct hss_maps *maps = encoding->maps;
+    size_t width = maps->grid.width;
+    const float complex *knots = maps->values + (coil * maps->count + map) * maps->knots * width;
+    struct hss_spline spline = {width, maps->knot_step, .weights = encoding->spline_weights};
+    for (size_t row = 0; row < HSS_TILE_ROWS; row += maps->knot_step) {
+        size_t knot = (index * HSS_TILE_ROWS + row) / maps->knot_step;
+        for (size_t i = 0; i < 4; i++)
+            spline.knots[i] = knots + (knot + maps->knots - 1 + i) % maps->knots * width;
+        spline.present = encoding->present + (map * maps->knots + knot) * width / HSS_SPLINE_BLOCK;
+        encoding->kernels->multiply(&spline, in + row * width, conjugate, add, out + row * width);
+    }
+}
+
+/* Memory is idle during the transforms, so they fetch the newest knots of the coil after this. */
+static void transform_rows(const struct pass *pass, size_t index, size_t coil,
+                           const float complex *in, float complex *out)
+{
+    const struct hss_maps *maps = pass->encoding->maps;
+    size_t width = maps->grid.width, share = width / HSS_TILE_ROWS;
+    size_t next_coil = pass->first_coil + (coil + 1) % pass->coils;
+    size_t next_tile = index + (coil + 1) / pass->coils;
+    size_t knot = (next_tile * HSS_TILE_ROWS / maps->knot_step + 2) % maps->knots;
+    for (size_t row = 0; row < HSS_TILE_ROWS; row++) {
+        for (size_t map = next_coil * maps->count; map < (next_coil + 1) * maps->count; map++)
+            for (size_t x = row * share; x < (row + 1) * share; x += HSS_SPLINE_BLOCK)
+                __builtin_prefetch(maps->values + (map * maps->knots + knot) * width + x, 0, 2);
+        hss_fft_run(pass->encoding->along_row, in + row * width, out + row * width);
+    }
+}
+
 static void forward_tile(void *context, size_t index, size_t lane)
 {
     const struct pass *pass = context;
     const struct hss_encoding *encoding = pass->encoding;
-    const struct hss_maps *maps = encoding->maps;
-    size_t width = maps->grid.width, pixels = hss_grid_pixels(maps->grid);
+    struct hss_grid grid = encoding->maps->grid;
+    const float complex *images = pass->in + index * HSS_TILE_ROWS * grid.width;
     float complex *product = lane_tile(encoding, lane, 0), *tile = lane_tile(encoding, lane, 1);
     for (size_t coil = 0; coil < pass->coils; coil++) {
-        const float complex *own = maps->values + (pass->first_coil + coil) * maps->count * pixels;
-        for (size_t row = 0; row < HSS_TILE_ROWS; row++) {
-            size_t first = (index * HSS_TILE_ROWS + row) * width;
-            for (size_t at = first; at < maps->count * pixels; at += pixels)
-                encoding->kernels->multiply(own + at, pass->in + at, false, at > first, product,
-                                            width);
-            hss_fft_run(encoding->along_row, product, tile + row * width);
-        }
+        for (size_t map = 0; map < encoding->maps->count; map++)
+            multiply_tile(encoding, index, pass->first_coil + coil, map,
+                          images + map * hss_grid_pixels(grid), false, map > 0, product);
+        transform_rows(pass, index, coil, product, tile);
         encoding->kernels->turn(&encoding->turn, tile,
                                 batch_line(encoding, coil, 0) + index * HSS_TILE_ROWS);
     }
@@ -156,20 +220,16 @@ static void adjoint_tile(void *context, size_t index, size_t lane)
 {
     const struct pass *pass = context;
     const struct hss_encoding *encoding = pass->encoding;
-    const struct hss_maps *maps = encoding->maps;
-    size_t width = maps->grid.width, pixels = hss_grid_pixels(maps->grid);
-    float complex *image = lane_tile(encoding, lane, 0), *tile = lane_tile(encoding, lane, 2);
+    struct hss_grid grid = encoding->maps->grid;
+    float complex *images = pass->out + index * HSS_TILE_ROWS * grid.width;
+    float complex *product = lane_tile(encoding, lane, 0), *tile = lane_tile(encoding, lane, 2);
     for (size_t coil = 0; coil < pass->coils; coil++) {
-        const float complex *own = maps->values + (pass->first_coil + coil) * maps->count * pixels;
         encoding->kernels->turn_back(&encoding->turn,
                                      batch_line(encoding, coil, 0) + index * HSS_TILE_ROWS, tile);
-        for (size_t row = 0; row < HSS_TILE_ROWS; row++) {
-            hss_fft_run(encoding->along_row, tile + row * width, image);
-            size_t first = (index * HSS_TILE_ROWS + row) * width;
-            for (size_t at = first; at < maps->count * pixels; at += pixels)
-                encoding->kernels->multiply(own + at, image, true, pass->first_coil + coil > 0,
-                                            pass->out + at, width);
-        }
+        transform_rows(pass, index, coil, tile, product);
+        for (size_t map = 0; map < encoding->maps->count; map++)
+            multiply_tile(encoding, index, pass->first_coil + coil, map, product, true,
+                          pass->first_coil + coil > 0, images + map * hss_grid_pixels(grid));
     }
 }
 

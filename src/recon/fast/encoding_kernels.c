@@ -4,15 +4,26 @@
 
 #include "num/simd.h"
 
-static void multiply(const float complex *a, const float complex *b, bool conjugate, bool add,
-                     float complex *out, size_t length)
+static void multiply(const struct hss_spline *map, const float complex *in, bool conjugate,
+                     bool add, float complex *out)
 {
-    simd sign = conjugate ? -(simd){SIMD_PAIRS(SIMD_MINUS_PLUS)} : simd_splat(1);
-    for (size_t i = 0; i < length; i += SIMD_COMPLEX) {
-        simd product = sign * simd_multiply(simd_load(a + i), simd_load(b + i));
-        if (add)
-            product += simd_load(out + i);
-        simd_store(out + i, product);
+    const size_t width = map->width, rows = map->rows;
+    const float(*weights)[4] = map->weights;
+    const simd sign = conjugate ? -(simd){SIMD_PAIRS(SIMD_MINUS_PLUS)} : simd_splat(1);
+    for (size_t x = 0; x < width; x += SIMD_COMPLEX) {
+        /* A further map is zero wherever the body does not fold over. */
+        if (add && !map->present[x / HSS_SPLINE_BLOCK])
+            continue;
+        simd k0 = simd_load(map->knots[0] + x), k1 = simd_load(map->knots[1] + x);
+        simd k2 = simd_load(map->knots[2] + x), k3 = simd_load(map->knots[3] + x);
+        for (size_t row = 0, at = x; row < rows; row++, at += width) {
+            const float *w = weights[row];
+            simd value = w[0] * k0 + w[1] * k1 + w[2] * k2 + w[3] * k3;
+            simd product = sign * simd_multiply(value, simd_load(in + at));
+            if (add)
+                product += simd_load(out + at);
+            simd_store(out + at, product);
+        }
     }
 }
 

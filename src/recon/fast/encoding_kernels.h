@@ -17,11 +17,20 @@ struct hss_turn {
     const uint32_t *columns; /* ascending */
 };
 
-/* Lengths are multiples of 16. */
+#define HSS_SPLINE_BLOCK ((size_t)8)
+
+/* One map of one coil, over the rows from a knot to the next. */
+struct hss_spline {
+    size_t width, rows;            /* the width is a multiple of 16 */
+    const float complex *knots[4]; /* from the one before */
+    const float (*weights)[4];     /* [row][knot] */
+    const bool *present;           /* for each block of columns: whether any knot is not zero */
+};
+
 struct hss_encoding_kernels {
-    /* out = a b, or its conjugate; with `add`, added to what is there. */
-    void (*multiply)(const float complex *a, const float complex *b, bool conjugate, bool add,
-                     float complex *out, size_t length);
+    /* out = the map times `in`, or the conjugate of that; with `add`, added to what is there. */
+    void (*multiply)(const struct hss_spline *map, const float complex *in, bool conjugate,
+                     bool add, float complex *out);
     void (*turn)(const struct hss_turn *turn, const float complex *tile, float complex *turned);
     /* Writes the chosen columns only. */
     void (*turn_back)(const struct hss_turn *turn, const float complex *turned,

@@ -23,7 +23,7 @@
 #define FLOOR_OVER_OUTER_POWER 0.75F
 #define STRENGTH_OVER_NOISE 0.55F
 /* The squared residual that ends a solve, over the strength and the pixels. */
-#define VISIBLE_TOLERANCE 2e-4
+#define VISIBLE_TOLERANCE 1e-3
 #define FINAL_TOLERANCE 1e-4
 
 #define NOISE_ROUND 1
@@ -287,8 +287,8 @@ static size_t memory(size_t coils, size_t rows, size_t columns,
     size_t maps = hss_size_min(coils, HSS_MOST_MAPS), size = sizeof(float complex);
     size_t lists =
         hss_size_multiply(hss_size_max(coils + kept, 3 * kept) + 2, rows * columns * size);
-    size_t for_each_map = (kept + 7) * hss_grid_pixels(grid) * size + hss_ridge_memory(grid);
-    return hss_size_add(lists, maps * for_each_map + 2 * hss_encoding_memory(grid) +
+    size_t images = maps * (kept + 7) * hss_grid_pixels(grid) * size;
+    return hss_size_add(lists, images + hss_ridge_memory(grid) + 2 * hss_encoding_memory(grid) +
                                    4 * features * features * size);
 }
 

@@ -10,9 +10,9 @@
 /* The smooth image is the block under a Gaussian of this width, cut off at this reach. */
 #define SMOOTH_WIDTH 6.0F
 #define SMOOTH_REACH 12
+#define LEAST_KNOTS ((size_t)32)
 #define MOST_TERMS ((size_t)2 * SMOOTH_REACH + 1)
-/* The mean freedom that earns a further map its place. */
-#define LEAST_FREEDOM 0.004
+#define FREE_PENALTY 0.1F
 
 /* Real fields over the grid, as [term down][term across][item] in the basis of hss_maps_row. */
 struct series {
@@ -24,7 +24,6 @@ struct finder {
     struct hss_maps *maps;
     struct series matrix, smooth;
     float *basis;
-    size_t rows; /* that are being found, evenly spread over the grid */
     float *scratch;
     size_t scratch_floats; /* of a lane */
 };
@@ -120,7 +119,7 @@ static void find_row(void *context, size_t index, size_t lane)
     const struct finder *finder = context;
     const struct hss_maps *maps = finder->maps;
     float waves[MOST_TERMS];
-    set_waves(2 * M_PI * (double)index / (double)finder->rows, waves, 1);
+    set_waves(2 * M_PI * (double)index / (double)maps->knots, waves, 1);
     float *scratch = finder->scratch + lane * finder->scratch_floats;
     float *matrix = scratch + hss_maps_scratch(maps->coils, HSS_MOST_MAPS);
     float *smooth = series_at_row(&finder->matrix, waves, matrix);
@@ -136,7 +135,7 @@ static void find_row(void *context, size_t index, size_t lane)
         .smooth_terms = finder->smooth.terms,
         .values = maps->values + index * maps->grid.width,
         .penalty = maps->penalty + index * maps->grid.width,
-        .stride = finder->rows * maps->grid.width,
+        .stride = maps->knots * maps->grid.width,
         .scratch = scratch,
     };
     HSS_KERNELS(hss_maps_kernels)->find_row(&row);
@@ -146,22 +145,26 @@ static bool find_on_grid(struct finder *finder, struct hss_grid grid, size_t cou
                          struct hss_error *error)
 {
     struct hss_maps *maps = finder->maps;
-    size_t coils = finder->smooth.items / 2, pixels = hss_grid_pixels(grid);
+    size_t step = HSS_MOST_KNOT_STEP;
+    while (step > 1 && grid.height / step < LEAST_KNOTS)
+        step /= 2;
+    size_t coils = finder->smooth.items / 2, pixels = hss_grid_pixels(grid) / step;
     hss_maps_free(maps);
     *maps = (struct hss_maps){
         .grid = grid,
         .coils = coils,
         .count = count,
+        .knot_step = step,
+        .knots = grid.height / step,
         .values = hss_alloc_uncleared(coils * count * pixels, sizeof *maps->values, error),
         .penalty = hss_alloc_uncleared(count * pixels, sizeof *maps->penalty, error),
     };
-    finder->rows = grid.height;
     finder->basis = hss_alloc(MOST_TERMS * grid.width, sizeof *finder->basis, error);
     bool ok = maps->values && maps->penalty && finder->basis;
     if (ok) {
         for (size_t x = 0; x < grid.width; x++)
             set_waves(2 * M_PI * (double)x / (double)grid.width, finder->basis + x, grid.width);
-        hss_parallel(grid.height, find_row, finder);
+        hss_parallel(maps->knots, find_row, finder);
     }
     free(finder->basis);
     return ok;
@@ -169,12 +172,14 @@ static bool find_on_grid(struct finder *finder, struct hss_grid grid, size_t cou
 
 static size_t count_needed(const struct hss_maps *maps)
 {
-    size_t pixels = hss_grid_pixels(maps->grid), count = 1;
+    /* Any fold-over earns a second map. Few bodies fold twice, so a third needs a larger share. */
+    static const double least_share[HSS_MOST_MAPS] = {0, 0.002, 0.03};
+    size_t pixels = maps->knots * maps->grid.width, count = 1;
     for (; count < maps->count; count++) {
-        double freedom = 0;
+        size_t free_pixels = 0;
         for (size_t i = 0; i < pixels; i++)
-            freedom += 1 - maps->penalty[count * pixels + i];
-        if (freedom < LEAST_FREEDOM * (double)pixels)
+            free_pixels += maps->penalty[count * pixels + i] < FREE_PENALTY;
+        if ((double)free_pixels < least_share[count] * (double)pixels)
             break;
     }
     return count;
@@ -197,7 +202,7 @@ bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss
     finder.scratch = hss_alloc(hss_parallel_lanes() * finder.scratch_floats, sizeof(float), error);
 
     /* The matrices are smooth, so a coarse grid shows how many maps there are. */
-    struct hss_grid coarse = {3 * HSS_GRID_STEP, 3 * HSS_GRID_STEP};
+    struct hss_grid coarse = {2 * HSS_GRID_STEP, 2 * HSS_GRID_STEP};
     ok = finder.scratch &&
          find_on_grid(&finder, coarse, hss_size_min(coils, HSS_MOST_MAPS), error) &&
          find_on_grid(&finder, grid, count_needed(maps), error);

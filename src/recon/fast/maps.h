@@ -9,13 +9,18 @@
 /* More than one are needed where the field of view is smaller than the body. */
 #define HSS_MOST_MAPS ((size_t)3)
 
+#define HSS_MOST_KNOT_STEP ((size_t)8)
+
 struct hss_maps {
     struct hss_grid grid;
     size_t coils, count;
-    /* [coil][map][pixel]. A direction's squared length is how free the operator leaves it. The
-     * first is in phase with the block's smooth image. */
+    /* The maps are smooth, and reading them whole would cost more than the transforms. So they are
+     * kept at knots, which are rows this far apart, and are cubic splines between. */
+    size_t knot_step, knots;
+    /* [coil][map][knot][width]. A direction's squared length is how free the operator leaves it.
+     * The first is in phase with the block's smooth image. */
     float complex *values;
-    float *penalty; /* [map][pixel]: one less that squared length */
+    float *penalty; /* [map][knot][width]: one less that squared length */
 };
 
 bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss_operator *learned,

@@ -5,8 +5,8 @@
 
 #include "num/simd.h"
 
-#define FIRST_STEPS 8
-#define FURTHER_STEPS 12
+#define FIRST_STEPS 12
+#define FURTHER_STEPS 16
 /* Unwanted eigenvalues lie between 0 and about twice this share of the wanted one. */
 #define SHIFT 0.35F
 /* A further direction fades in over these eigenvalues. Below them it holds only noise. */

@@ -18,7 +18,8 @@ struct hss_ridge {
     const struct hss_ridge_kernels *kernels;
     struct hss_ridge_rows rows;
     size_t bands;     /* of all the maps */
-    float *stencils;  /* [map][row][lag][pitch] */
+    float *stencils;  /* [row][lag][pitch], for the first map */
+    float *weights;   /* [map][row][length], for the others */
     float *scratch;   /* [lane][SCRATCH_ROWS][pitch] */
     double *products; /* [band] */
 };
@@ -47,11 +48,14 @@ struct hss_ridge *hss_ridge_create(const struct hss_maps *maps, struct hss_error
         .kernels = HSS_KERNELS(hss_ridge_kernels),
         .rows = {2 * maps->grid.width, pitch},
         .bands = rows / BAND,
-        .stencils = hss_alloc_uncleared(rows * HSS_RIDGE_LAGS * pitch, sizeof(float), error),
+        .stencils =
+            hss_alloc_uncleared(maps->grid.height * HSS_RIDGE_LAGS * pitch, sizeof(float), error),
+        .weights = hss_alloc_uncleared((rows - maps->grid.height) * 2 * maps->grid.width,
+                                       sizeof(float), error),
         .scratch = hss_alloc(hss_parallel_lanes() * SCRATCH_ROWS * pitch, sizeof(float), error),
         .products = hss_alloc(rows / BAND, sizeof(double), error),
     };
-    if (ridge->stencils && ridge->scratch && ridge->products)
+    if (ridge->stencils && ridge->weights && ridge->scratch && ridge->products)
         return ridge;
     hss_ridge_destroy(ridge);
     return NULL;
@@ -63,13 +67,15 @@ void hss_ridge_destroy(struct hss_ridge *ridge)
         return;
     free(ridge->products);
     free(ridge->scratch);
+    free(ridge->weights);
     free(ridge->stencils);
     free(ridge);
 }
 
 size_t hss_ridge_memory(struct hss_grid grid)
 {
-    return (grid.height * HSS_RIDGE_LAGS + 16 * SCRATCH_ROWS) * pitch_of(grid) * sizeof(float);
+    return (grid.height * (HSS_RIDGE_LAGS + HSS_MOST_MAPS) + 16 * SCRATCH_ROWS) * pitch_of(grid) *
+           sizeof(float);
 }
 
 /* Rows are counted through all the maps, and wrap within their own. */
@@ -99,9 +105,8 @@ static float *load_band(const struct pass *pass, size_t band, size_t lane, ptrdi
     return first;
 }
 
-static void adapt_band(void *context, size_t band, size_t lane)
+static void adapt_stencils(const struct pass *pass, size_t band, size_t lane)
 {
-    const struct pass *pass = context;
     const struct hss_ridge *ridge = pass->ridge;
     const struct hss_ridge_rows rows = ridge->rows;
     const ptrdiff_t pitch = (ptrdiff_t)rows.pitch, height = BAND;
@@ -128,6 +133,33 @@ static void adapt_band(void *context, size_t band, size_t lane)
     }
 }
 
+static float *weight_row(const struct hss_ridge *ridge, size_t row)
+{
+    return ridge->weights + (row - ridge->maps->grid.height) * ridge->rows.length;
+}
+
+static void adapt_weights(const struct pass *pass, size_t band, size_t lane)
+{
+    const struct hss_ridge *ridge = pass->ridge;
+    float *image = load_band(pass, band, lane, 2, 2);
+    float *weights = image + (BAND + ROWS_BELOW) * ridge->rows.pitch;
+    for (size_t row = 0; row < BAND; row++) {
+        ridge->kernels->weigh(ridge->rows, image + row * ridge->rows.pitch, pass->floor, weights);
+        memcpy(weight_row(ridge, band * BAND + row), weights, ridge->rows.length * sizeof *weights);
+    }
+}
+
+static bool of_first_map(const struct hss_ridge *ridge, size_t band)
+{
+    return band * BAND < ridge->maps->grid.height;
+}
+
+static void adapt_band(void *context, size_t band, size_t lane)
+{
+    const struct pass *pass = context;
+    (of_first_map(pass->ridge, band) ? adapt_stencils : adapt_weights)(pass, band, lane);
+}
+
 void hss_ridge_adapt(struct hss_ridge *ridge, const float complex *images, float floor)
 {
     hss_parallel(ridge->bands, adapt_band, &(struct pass){ridge, images, .floor = floor});
@@ -137,16 +169,25 @@ static void add_band(void *context, size_t band, size_t lane)
 {
     const struct pass *pass = context;
     const struct hss_ridge *ridge = pass->ridge;
-    size_t width = ridge->maps->grid.width;
-    const float *image = load_band(pass, band, lane, 2, 2);
+    size_t width = ridge->maps->grid.width, step = ridge->maps->knot_step;
+    const float *image = of_first_map(ridge, band) ? load_band(pass, band, lane, 2, 2) : NULL;
     double product = 0;
-    for (size_t row = band * BAND; row < (band + 1) * BAND; row++, image += ridge->rows.pitch) {
+    for (size_t row = band * BAND; row < (band + 1) * BAND; row++) {
+        size_t nearest_knot = row_near(ridge, row, (ptrdiff_t)step / 2) / step;
+        const float *penalty = ridge->maps->penalty + nearest_knot * width;
+        float *out = (float *)(pass->out + row * width);
+        if (!image) {
+            product += ridge->kernels->apply_weights(ridge->rows.length, weight_row(ridge, row),
+                                                     pass->strength, penalty, pass->confinement,
+                                                     (const float *)(pass->in + row * width), out);
+            continue;
+        }
         const float *stencils[3] = {stencil_row(ridge, row),
                                     stencil_row(ridge, row_near(ridge, row, -1)),
                                     stencil_row(ridge, row_near(ridge, row, -2))};
-        product += ridge->kernels->apply(ridge->rows, stencils, pass->strength,
-                                         ridge->maps->penalty + row * width, pass->confinement,
-                                         image, (float *)(pass->out + row * width));
+        product += ridge->kernels->apply(ridge->rows, stencils, pass->strength, penalty,
+                                         pass->confinement, image, out);
+        image += ridge->rows.pitch;
     }
     ridge->products[band] = product;
 }

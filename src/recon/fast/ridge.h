@@ -1,7 +1,9 @@
 /* The adaptive ridge: a penalty on every 3 x 3 patch of an image, by the inverse covariance of the
  * patches around it in an earlier estimate. So it is weak across edges and strong along them. Real
  * and imaginary parts, in and out of phase with the smooth image, each have their own. The patches
- * sum to one symmetric 5 x 5 stencil at each pixel. */
+ * sum to one symmetric 5 x 5 stencil at each pixel.
+ *
+ * Further maps have no common phase and hold little, so theirs is on single pixels. */
 #ifndef HSSRECON_RECON_FAST_RIDGE_H
 #define HSSRECON_RECON_FAST_RIDGE_H
 
@@ -13,7 +15,6 @@ struct hss_ridge;
  */
 struct hss_ridge *hss_ridge_create(const struct hss_maps *maps, struct hss_error *error);
 void hss_ridge_destroy(struct hss_ridge *ridge);
-/* For each map. */
 size_t hss_ridge_memory(struct hss_grid grid);
 
 /* `floor` is the least power that a patch is taken to have in any direction. The ridge's

@@ -1,5 +1,7 @@
 #include "recon/fast/ridge_kernels.h"
 
+#include <stdlib.h>
+
 #include "num/simd.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
@@ -35,29 +37,37 @@ static inline int pair_index(int a, int b)
     return a <= b ? b * (b + 1) / 2 + a : a * (a + 1) / 2 + b;
 }
 
+/* The local mean of a product of images. It is blurred down in the row after `to`. */
+static void mean_product(struct hss_ridge_rows rows, const float *image, const float *other,
+                         float *to)
+{
+    const ptrdiff_t pitch = (ptrdiff_t)rows.pitch;
+    float *column = to + pitch;
+    for (size_t x = 0; x < rows.length; x += SIMD_FLOATS) {
+        simd sum = {0};
+        UNROLLED
+        for (int down = -2; down <= 2; down++)
+            sum += blur[abs(down)] * simd_load(image + down * pitch + x) *
+                   simd_load(other + down * pitch + x);
+        simd_store(column + x, sum);
+    }
+    hss_ridge_wrap(column, rows.length);
+    for (size_t x = 0; x < rows.length; x += SIMD_FLOATS) {
+        simd sum = {0};
+        UNROLLED
+        for (int across = -2; across <= 2; across++)
+            sum += blur[abs(across)] * simd_load(column + x + PIXEL * across);
+        simd_store(to + x, sum);
+    }
+    hss_ridge_wrap(to, rows.length);
+}
+
 static void moments(struct hss_ridge_rows rows, const float *image, float *out)
 {
     const ptrdiff_t pitch = (ptrdiff_t)rows.pitch;
-    /* Each lag is blurred down in the next one's row; the caller leaves one spare. */
-    for (int lag = 0; lag < LAGS; lag++) {
-        const float *other = image + lag_down(lag) * pitch + PIXEL * lag_across(lag);
-        float *to = out + lag * pitch, *column = to + pitch;
-        for (size_t x = 0; x < rows.length; x += SIMD_FLOATS) {
-            simd sum = {0};
-            UNROLLED for (int down = -2; down <= 2; down++) sum +=
-                blur[down < 0 ? -down : down] * simd_load(image + down * pitch + x) *
-                simd_load(other + down * pitch + x);
-            simd_store(column + x, sum);
-        }
-        hss_ridge_wrap(column, rows.length);
-        for (size_t x = 0; x < rows.length; x += SIMD_FLOATS) {
-            simd sum = {0};
-            UNROLLED for (int across = -2; across <= 2; across++) sum +=
-                blur[across < 0 ? -across : across] * simd_load(column + x + PIXEL * across);
-            simd_store(to + x, sum);
-        }
-        hss_ridge_wrap(to, rows.length);
-    }
+    for (int lag = 0; lag < LAGS; lag++)
+        mean_product(rows, image, image + lag_down(lag) * pitch + PIXEL * lag_across(lag),
+                     out + lag * pitch);
 }
 
 /* Makes a patch's level independent of its shape, and gives it this power at each pixel. */
@@ -145,9 +155,35 @@ static float apply(struct hss_ridge_rows rows, const float *const stencils[3], f
     return simd_sum(product);
 }
 
+static void weigh(struct hss_ridge_rows rows, const float *image, float floor, float *weights)
+{
+    mean_product(rows, image, image, weights);
+    for (size_t x = 0; x < rows.length; x += SIMD_FLOATS) {
+        simd power = simd_load(weights + x);
+        simd_store(weights + x, 1 / ((power + simd_swap_parts(power)) / 2 + floor));
+    }
+}
+
+static float apply_weights(size_t length, const float *weights, float strength,
+                           const float *penalty, float confinement, const float *image, float *out)
+{
+    simd product = {0};
+    for (size_t x = 0; x < length; x += SIMD_FLOATS) {
+        simd own = simd_load(image + x);
+        simd weight = strength * simd_load(weights + x) +
+                      confinement * simd_load_doubled(penalty + x / PIXEL);
+        simd sum = simd_load(out + x) + weight * own;
+        simd_store(out + x, sum);
+        product += own * sum;
+    }
+    return simd_sum(product);
+}
+
 const struct hss_ridge_kernels HSS_KERNELS_HERE(hss_ridge_kernels) = {
     .moments = moments,
     .invert = invert,
     .spread = spread,
     .apply = apply,
+    .weigh = weigh,
+    .apply_weights = apply_weights,
 };

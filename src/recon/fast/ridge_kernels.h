@@ -33,6 +33,12 @@ struct hss_ridge_kernels {
      * image . out. stencils[n] is that of the row n above. `penalty` has a float for each pixel. */
     float (*apply)(struct hss_ridge_rows rows, const float *const stencils[3], float strength,
                    const float *penalty, float confinement, const float *image, float *out);
+
+    /* The same two steps for a ridge on single pixels: one over the local mean power and the floor.
+     * `weights` has a row and a spare one. */
+    void (*weigh)(struct hss_ridge_rows rows, const float *image, float floor, float *weights);
+    float (*apply_weights)(size_t length, const float *weights, float strength,
+                           const float *penalty, float confinement, const float *image, float *out);
 };
 
 HSS_KERNELS_DECLARE(hss_ridge_kernels);
