@@ -39,7 +39,8 @@ def _cluster(workers: tuple[int, ...]) -> Iterator[tuple[Any, Any]]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         server = broker.Broker(folder)
         stack.callback(server.close)
-        flags = ["--nats", server.start().url] if len(workers) > 1 else []
+        server.start()
+        flags = ["--nats", server.url] if len(workers) > 1 else []
         cores, nodes = iter(CORES), []
         for number, count in enumerate(workers):
             pinned = ["taskset", "--cpu-list", str(next(cores))] if count else []
