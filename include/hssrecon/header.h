@@ -84,7 +84,7 @@ struct hss_header {
     } study;
     struct {
         const char *id, *date, *time, *patient_position, *series_number, *protocol, *description;
-        const char *series_uid_root, *frame_of_reference_uid;
+        const char *frame_of_reference_uid;
         struct hss_dependency *dependencies;
         size_t dependency_count;
     } measurement;
@@ -96,7 +96,7 @@ struct hss_header {
         size_t coil_count;
     } system;
     struct {
-        struct hss_numbers tr_ms, te_ms, ti_ms, flip_angle_deg;
+        struct hss_numbers tr_ms, te_ms, flip_angle_deg;
         const char *type;
     } sequence;
 

@@ -130,6 +130,16 @@ void hss_dicom_identifier(struct hss_dicom *file, uint32_t tag, const char *vr, 
     hss_dicom_text(file, tag, vr, strlen(text) <= longest(vr) ? text : "");
 }
 
+void hss_dicom_code(struct hss_dicom *file, uint32_t tag, const char *text)
+{
+    char code[LONGEST_SHORT_STRING + 1] = "";
+    size_t length = strnlen(text, LONGEST_SHORT_STRING);
+    for (size_t i = 0; i < length; i++)
+        code[i] = (char)toupper((unsigned char)text[i]);
+    bool is_valid = strspn(code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _") == strlen(text);
+    hss_dicom_string(file, tag, "CS", is_valid ? code : "");
+}
+
 void hss_dicom_choice(struct hss_dicom *file, uint32_t tag, const char *text,
                       const char *const *choices)
 {

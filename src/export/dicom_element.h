@@ -31,6 +31,8 @@ void hss_dicom_sequence(struct hss_dicom *file, uint32_t tag, struct hss_dicom *
 void hss_dicom_text(struct hss_dicom *file, uint32_t tag, const char *vr, const char *text);
 /* SH or LO, empty if too long: part of an identifier could be someone else's. */
 void hss_dicom_identifier(struct hss_dicom *file, uint32_t tag, const char *vr, const char *text);
+/* CS, in capitals. */
+void hss_dicom_code(struct hss_dicom *file, uint32_t tag, const char *text);
 /* CS: the one of `choices`, which end in NULL, that the text names. */
 void hss_dicom_choice(struct hss_dicom *file, uint32_t tag, const char *text,
                       const char *const *choices);

@@ -45,6 +45,7 @@ enum tag {
     PATIENT_SEX = 0x00100040,
     PATIENT_SIZE = 0x00101020,
     PATIENT_WEIGHT = 0x00101030,
+    BODY_PART = 0x00180015,
     SCANNING_SEQUENCE = 0x00180020,
     SEQUENCE_VARIANT = 0x00180021,
     SCAN_OPTIONS = 0x00180022,
@@ -72,7 +73,7 @@ enum tag {
     IMAGE_POSITION = 0x00200032,
     IMAGE_ORIENTATION = 0x00200037,
     FRAME_OF_REFERENCE_UID = 0x00200052,
-    LATERALITY = 0x00200060,
+    IMAGE_LATERALITY = 0x00200062,
     TEMPORAL_POSITION = 0x00200100,
     POSITION_REFERENCE = 0x00201040,
     SLICE_LOCATION = 0x00201041,
@@ -185,6 +186,7 @@ static void put_acquisition(struct hss_dicom *file, const struct hss_dicom_image
     const struct hss_header *header = image->header;
     const ISMRMRD_ImageHeader *head = image->placement->head;
     size_t echoes = header->encodings[0].echo_train_length;
+    hss_dicom_code(file, BODY_PART, header->study.body_part);
     hss_dicom_string(file, SCANNING_SEQUENCE, "CS", "RM"); /* research mode: MRD does not say */
     hss_dicom_string(file, SEQUENCE_VARIANT, "CS", "NONE");
     hss_dicom_string(file, SCAN_OPTIONS, "CS", "");
@@ -230,7 +232,7 @@ static void put_relationship(struct hss_dicom *file, const struct hss_dicom_imag
     hss_dicom_decimals(file, IMAGE_POSITION, corner.at, HSS_COUNT(corner.at));
     hss_dicom_decimals(file, IMAGE_ORIENTATION, orientation, HSS_COUNT(orientation));
     hss_dicom_string(file, FRAME_OF_REFERENCE_UID, "UI", image->frame_uid);
-    hss_dicom_string(file, LATERALITY, "CS", "");
+    hss_dicom_string(file, IMAGE_LATERALITY, "CS", "");
     hss_dicom_integer(file, TEMPORAL_POSITION, placement->head->phase + 1L);
     hss_dicom_string(file, POSITION_REFERENCE, "LO", "");
     hss_dicom_decimals(file, SLICE_LOCATION, &location, 1);

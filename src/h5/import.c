@@ -10,6 +10,7 @@
 
 #define HDF5_SIGNATURE "\211HDF\r\n\032\n"
 #define HDF5_SMALLEST_USER_BLOCK 512
+#define MATLAB_SIGNATURE "MATLAB "
 #define OPENING_SIZE 512
 #define ACCEPTED "send raw data as ISMRMRD HDF5, an MRD stream or fastMRI HDF5"
 
@@ -42,7 +43,7 @@ static const struct {
     SIGNATURE(0, "PK\3\4", "a zip archive (or a NumPy .npz)"),
     SIGNATURE(257, "ustar", "a tar archive"),
     SIGNATURE(0, "\x93NUMPY", "a NumPy array, which the Python client can submit"),
-    SIGNATURE(0, "MATLAB ", "a MATLAB file"),
+    SIGNATURE(0, MATLAB_SIGNATURE, "a MATLAB file"),
     SIGNATURE(0, "# Dimensions", "a BART header, which the hssrecon client can submit"),
     SIGNATURE(0, "version https://git-lfs", "a Git LFS pointer, not the file that it stands for"),
     SIGNATURE(0, "<?xml", "XML without acquisitions"),
@@ -117,7 +118,9 @@ static bool recognise(int fd, enum hss_input_format *format, struct hss_error *e
     if (!hss_read_at(fd, opening.bytes, opening.length, 0, error))
         return false;
 
-    *format = is_hdf5(fd, size) ? HSS_INPUT_HDF5 : HSS_INPUT_MRD;
+    /* MATLAB's files are HDF5 too, but a `kspace` in one has its axes in no known order. */
+    bool is_matlab = memcmp(opening.bytes, MATLAB_SIGNATURE, strlen(MATLAB_SIGNATURE)) == 0;
+    *format = !is_matlab && is_hdf5(fd, size) ? HSS_INPUT_HDF5 : HSS_INPUT_MRD;
     if (*format == HSS_INPUT_HDF5 || check_stream(&opening, size, error))
         return true;
     const char *name = foreign_name(&opening);

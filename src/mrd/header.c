@@ -229,7 +229,6 @@ static void read_measurement(struct reading *reading, element parent, struct hss
     header->measurement.series_number = hss_xml_text(parent, "initialSeriesNumber");
     header->measurement.protocol = hss_xml_text(parent, "protocolName");
     header->measurement.description = hss_xml_text(parent, "seriesDescription");
-    header->measurement.series_uid_root = hss_xml_text(parent, "seriesInstanceUIDRoot");
     header->measurement.frame_of_reference_uid = hss_xml_text(parent, "frameOfReferenceUID");
     element item;
     header->measurement.dependencies = allocate_list(reading, parent, "measurementDependency",
@@ -271,7 +270,6 @@ static void read_sequence(struct reading *reading, element parent, struct hss_he
 {
     read_numbers(reading, parent, "TR", &header->sequence.tr_ms);
     read_numbers(reading, parent, "TE", &header->sequence.te_ms);
-    read_numbers(reading, parent, "TI", &header->sequence.ti_ms);
     read_numbers(reading, parent, "flipAngle_deg", &header->sequence.flip_angle_deg);
     header->sequence.type = hss_xml_text(parent, "sequence_type");
 }
@@ -312,7 +310,6 @@ void hss_header_free(struct hss_header *header)
     free(header->system.coils);
     free(header->sequence.tr_ms.values);
     free(header->sequence.te_ms.values);
-    free(header->sequence.ti_ms.values);
     free(header->sequence.flip_angle_deg.values);
     hss_xml_free(header->document);
     free(header);

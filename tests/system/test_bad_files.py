@@ -58,6 +58,7 @@ BAD_FILES = {
         "unknown_format",
         "twix",
     ),
+    "MATLAB": (b"MATLAB 7.3".ljust(512) + containers.fastmri(KSPACE), "unknown_format", "MATLAB"),
     "only XML": (SCAN.xml(), "unknown_format", "XML"),
     "MRD 2": (b"yardl\1\0\0\0" + bytes(64), "unsupported", "version 2"),
     "stream cut in the header": (STREAM[:100], "malformed", "truncated"),

@@ -34,6 +34,7 @@ DETAILS = {
         "studyTime": "08:30:05.25",
         "accessionNumber": 123456,
         "studyDescription": "Head & neck",
+        "bodyPartExamined": "Head",
         "studyInstanceUID": "1.2.826.0.1.3680043.2.1125.1",
     },
     "sequenceParameters": {"TR": 500, "TE": [4.5, 9], "flipAngle_deg": 15},
@@ -205,6 +206,7 @@ def test_dicom_carries_the_details(stack, volume, tmp_path):
         61.5,
     )
     assert (first.EchoTime, last.EchoTime, last.RepetitionTime, last.FlipAngle) == (4.5, 9, 500, 15)
+    assert first.BodyPartExamined == "HEAD"
     assert first.StudyInstanceUID == DETAILS["studyInformation"]["studyInstanceUID"]
     assert [dicom.InstanceNumber for dicom in dicoms] == list(range(1, 11))
     assert np.allclose(np.diff([dicom.SliceLocation for dicom in dicoms[:5]]), 5, atol=1e-3)
