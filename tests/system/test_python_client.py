@@ -117,3 +117,12 @@ def test_jobs_follows_pages():
     with scripted_server(*((200, page) for page in pages)) as server:
         assert list(hssrecon.Client(server.url).jobs()) == [DONE] * 2
     assert server.requests[1].path == "/v1/jobs?after=7"
+
+
+@pytest.mark.parametrize("size", [(32, 48, 1), (4, 48, 10)])
+def test_the_mask_comes_on_the_arrays_own_axes(client, size):
+    kspace, image = phantom_kspace(size, coils=2)
+    lines = scans.regular_mask(image.shape[:2], 2, 8)[..., None]
+    thinned = hssrecon.KSpace(kspace, "czyx", mask=lines)
+    mask = client.reconstruct(thinned, view="mask", method="zero-filled")
+    assert np.array_equal(mask, np.broadcast_to(lines, image.shape))

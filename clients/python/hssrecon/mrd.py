@@ -63,7 +63,7 @@ _IMAGE_HEADER: list[Any] = [
     *_USER,
     ("attribute_string_len", "<u4"),
 ]
-_PIXEL_TYPES = {5: "<f4", 7: "<c8"}
+_PIXEL_TYPES = {1: "<u2", 5: "<f4", 7: "<c8"}
 
 
 @dataclass(frozen=True, eq=False)
