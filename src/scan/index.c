@@ -179,7 +179,8 @@ static bool add_acquisition(struct hss_scan *scan, const struct hss_mrd_message 
     const struct hss_encoding *encoding = frame->encoding;
     if (strcmp(encoding->trajectory, "cartesian") != 0)
         return hss_fail(error, HSS_UNSUPPORTED,
-                        "the trajectory is \"%s\"; only Cartesian scans are reconstructed",
+                        "the scan is non-Cartesian: its trajectory is \"%s\". Spiral, radial, EPI "
+                        "and other such trajectories are not reconstructed",
                         encoding->trajectory);
     /* Many writers leave center_sample unset. */
     if (line.centre == 0)

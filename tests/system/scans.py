@@ -21,7 +21,8 @@ import numpy as np
 from scipy import fft
 
 IMAGE_COUNTERS = ("slice", "contrast", "phase", "repetition", "set")
-COUNTERS = ("kspace_encode_step_1", "kspace_encode_step_2", "average", *IMAGE_COUNTERS, "segment")
+STEP_1, STEP_2 = "kspace_encode_step_1", "kspace_encode_step_2"
+COUNTERS = (STEP_1, STEP_2, "average", *IMAGE_COUNTERS, "segment")
 VECTORS = ("position", "read_dir", "phase_dir", "slice_dir", "patient_table_position")
 GEOMETRY = [(name, "<f4", 3) for name in VECTORS]
 USER = [("user_int", "<i4", 8), ("user_float", "<f4", 8)]
@@ -163,6 +164,33 @@ class Scan:
     def limits(self):
         return self.encoding["encodingLimits"]
 
+    def change(self, function):
+        """Replaces each readout's samples by a function of them. Returns the scan."""
+        for readout in self.readouts:
+            readout.set_data(function(readout.data))
+        return self
+
+    def keep_lines(self, first, last, renumber=False):
+        """Keeps a range of step 1, as partial Fourier does, and says so in the limits."""
+        kept = range(first, last + 1)
+        self.readouts = [r for r in self.readouts if r[STEP_1] in kept or r["flags"] & flag(NOISE)]
+        self.limits["kspace_encoding_step_1"].update(minimum=first, maximum=last)
+        return self.offset(STEP_1, -first) if renumber else self
+
+    def keep_samples(self, first):
+        """Drops the start of every readout, as an asymmetric echo does."""
+        for readout in self.readouts:
+            readout["center_sample"] -= first
+        return self.change(lambda data: data[:, first:])
+
+    def offset(self, counter, amount):
+        """Adds to a counter in the readouts and in the header's limits."""
+        for readout in self.readouts:
+            readout[counter] = (readout[counter] + amount) % 65536
+        limit = self.limits[counter.replace("encode", "encoding")]
+        limit.update({name: value + amount for name, value in limit.items()})
+        return self
+
     def xml(self):
         root = to_xml("ismrmrdHeader", self.header)
         root = root.replace(">", ' xmlns="http://www.ismrm.org/ISMRMRD">', 1)
@@ -224,9 +252,37 @@ def read_images(stream):
     return images
 
 
-def _grid(size, encoded):
+@dataclass
+class Result:
+    """A job that is done."""
+
+    daemon: object
+    job: dict
+
+    def get(self, path):
+        return self.daemon.get(f"/v1/jobs/{self.job['id']}/{path}")
+
+    def images(self, view="magnitude"):
+        return read_images(self.get(f"result.mrd?view={view}"))
+
+    def view(self, view):
+        """[image, channel, z, y, x]"""
+        return np.array([image.data for image in self.images(view)])
+
+    @property
+    def pixels(self):
+        """[image, z, y, x], as the truth is."""
+        return self.view("magnitude")[:, 0]
+
+
+def run(daemon, scan, **options):
+    """Reconstructs a Scan, or the bytes of a file."""
+    return Result(daemon, daemon.run(scan.stream() if isinstance(scan, Scan) else scan, **options))
+
+
+def grid_of(size, encoded=None):
     """Coordinates (z, y, x) on the encoded matrix, from -1 to 1 across `size`."""
-    axes = [(np.arange(n) - n // 2) / (s / 2) for n, s in zip(encoded[::-1], size[::-1])]
+    axes = [(np.arange(n) - n // 2) / (s / 2) for n, s in zip(encoded or size, size)][::-1]
     return np.meshgrid(*(axis.astype("f4") for axis in axes), indexing="ij", sparse=True)
 
 
@@ -341,7 +397,7 @@ def make(
     encoded = tuple(round(n * ratio) for n, ratio in zip(size, oversampling))
     counts = dict(zip(IMAGE_COUNTERS, (slices, contrasts, phases, repetitions, sets)))
     header = _header(size, encoded, voxel_mm, coils, {"average": averages, **counts})
-    shape, grid = encoded[:0:-1], _grid(size, encoded)
+    shape, grid = encoded[:0:-1], grid_of(size, encoded)
     accelerated = mask is None and np.prod(acceleration) > 1
     if accelerated:
         factors = (*np.atleast_1d(acceleration).tolist(), 1)
@@ -370,7 +426,7 @@ def make(
         for line, (step_2, step_1) in zip(lines, np.argwhere(where)):
             readout = template.copy(line + noise * white(random, line.shape), **fields)
             readout["flags"] = flags[step_2, step_1]
-            readout["kspace_encode_step_1"], readout["kspace_encode_step_2"] = step_1, step_2
+            readout[STEP_1], readout[STEP_2] = step_1, step_2
             readouts.append(readout)
 
     level = noise * NOISE_BANDWIDTH**0.5  # the receiver's filter takes its share of a noise line
