@@ -218,7 +218,7 @@ bool hss_loader_plane(struct hss_loader *loader, size_t index, struct hss_plane 
 }
 
 /* Where the acquired part of the readout lies once it has been cropped. Cropping blurs the edge of
- * the echo, so the sample beside it is estimated too. */
+ * the echo, so the sample beside it is estimated too, if that leaves enough to show the phase. */
 static void find_echo(const struct hss_layout *layout, size_t *first, size_t *end)
 {
     const struct hss_axis *x = &layout->axes[0];
@@ -227,7 +227,7 @@ static void find_echo(const struct hss_layout *layout, size_t *first, size_t *en
     size_t before = (size_t)((double)(centre - x->first) * ratio);
     size_t after = (size_t)((double)(x->last + 1 - centre) * ratio);
     size_t *shorter = before < after ? &before : &after;
-    *shorter -= ratio != 1 && *shorter > 1;
+    *shorter -= ratio != 1 && *shorter > 4;
     *first = width / 2 - hss_size_min(before, width / 2);
     *end = hss_size_min(width / 2 + after, width);
 }

@@ -127,7 +127,8 @@ def test_dimensions_work_in_combination(daemon, seed):
     settings = draw(random)
     scan = make(**settings)
     random.shuffle(scan.readouts)
-    tolerance = 0.1 if settings.get("reference") == "interleaved" else 0.04
+    # Part of the phantom leaps from one image to the next, and pooled lines show that as a ghost.
+    tolerance = 0.15 if settings.get("reference") == "interleaved" else 0.04
     images = run(daemon, scan).images()
     for number, (image, counters) in enumerate(zip(images, scan.counters, strict=True)):
         assert {name: image.head[name] for name in counters} == counters

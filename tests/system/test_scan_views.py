@@ -34,7 +34,7 @@ def test_complex_images_keep_the_magnitudes_and_the_phase_between_echoes(daemon,
     assert np.allclose(np.angle(images[1] / images[0])[inside], 0.7, atol=0.02)
     grid = scans.grid_of((*size, 1)[:3])
     first_coil = scans.phantom(grid, (*size, 1)[:3]) * scans.sensitivity(grid, 0, 6)
-    assert np.median(abs(np.angle(images[0] / first_coil))[inside]) < 0.1
+    assert np.median(abs(np.angle(images[0] * first_coil.conj()))[inside]) < 0.1
 
 
 @pytest.mark.parametrize("size", SIZES)
