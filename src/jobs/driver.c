@@ -187,6 +187,8 @@ static void run_attempt(struct driver *driver)
         close(driver->attempt_fd);
     hss_layout_remove(&jobs->layout, JOB_ATTEMPT, driver->id);
     hss_layout_remove(&jobs->layout, JOB_STREAM, driver->id);
+    if (ok)
+        hss_layout_uncache_input(&jobs->layout, driver->id);
 
     if (disk_full)
         hss_log(HSS_LOG_WARNING, "job %s waits for disk space: %s", hss_job_name(driver->id).text,

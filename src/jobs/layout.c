@@ -153,6 +153,15 @@ void hss_layout_remove_job(const struct layout *layout, hss_job_id id)
         remove_or_log(layout, JOB_PENDING, id);
 }
 
+void hss_layout_uncache_input(const struct layout *layout, hss_job_id id)
+{
+    int fd = open(hss_layout_path(layout, JOB_INPUT, id).text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    close(fd);
+}
+
 bool hss_layout_each(const struct layout *layout, enum job_file file, layout_visitor *visit,
                      void *context, struct hss_error *error)
 {

@@ -51,6 +51,10 @@ bool hss_layout_mark_pending(const struct layout *layout, hss_job_id id, struct 
 void hss_layout_remove(const struct layout *layout, enum job_file file, hss_job_id id);
 void hss_layout_remove_job(const struct layout *layout, hss_job_id id);
 
+/* Drops the input from the page cache, so that the next upload can have its pages. In a virtual
+ * machine, memory that has not been used lately is several times slower to fill. */
+void hss_layout_uncache_input(const struct layout *layout, hss_job_id id);
+
 /* Visits the jobs that have a JOB_PENDING, JOB_ATTEMPT or JOB_STREAM. */
 typedef bool layout_visitor(void *context, hss_job_id id, struct hss_error *error);
 bool hss_layout_each(const struct layout *layout, enum job_file file, layout_visitor *visit,
