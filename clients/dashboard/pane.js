@@ -25,6 +25,9 @@ function sideBehind(direction) {
     .join("");
 }
 
+// A file without geometry gets the plain axes, and a letter on the wrong side is worse than none.
+const hasDirections = (image) => !DIRECTIONS.every((name, axis) => image[name][axis] === 1);
+
 export class Pane {
   #canvas = element("canvas", { role: "img" });
   #title = element("span", { className: "cut" });
@@ -61,7 +64,7 @@ export class Pane {
     setText(this.#title, name);
     const extent = measured ? `, ${figure(width)} × ${figure(height)} mm` : "";
     setText(this.#size, `${columns} × ${rows}${extent}`);
-    if (!anatomy) return;
+    if (!anatomy || !hasDirections(image)) return;
     setText(this.#left, sideBehind(image[DIRECTIONS[axes[0]]]));
     setText(this.#top, sideBehind(image[DIRECTIONS[axes[1]]]));
   }

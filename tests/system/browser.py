@@ -2,18 +2,23 @@
 
 import os
 import shutil
+import time
 
 import numpy as np
 from selenium import webdriver
-from selenium.common.exceptions import NoSuchElementException, StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from service import until
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --window-size=1440,900""".split()
+    --disable-component-update --disable-sync --window-size=1280,800""".split()
 
+FIND = """
+    const [selector, text] = arguments;
+    const shows = (element) => element.checkVisibility() && element.textContent.includes(text);
+    return [...document.querySelectorAll(selector)].find(shows);
+"""
 READ_CANVAS = """
     const canvas = document.querySelectorAll("#panes canvas")[arguments[0]];
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -32,12 +37,16 @@ class Browser:
             options.add_argument("--no-sandbox")
         options.accept_insecure_certs = True
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        options.add_experimental_option("prefs", {"download.default_directory": str(self.downloads)})
-        self.driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+        preferences = {"download.default_directory": str(self.downloads)}
+        options.add_experimental_option("prefs", preferences)
+        service = Service(shutil.which("chromedriver"))
+        self.driver = webdriver.Chrome(service=service, options=options)
 
     def open(self, daemon, job=None):
-        self.driver.get("about:blank")
-        self.driver.get(f"{daemon.url}/#{job['id']}" if job else daemon.url)
+        """On a daemon's page that is already open, this only chooses the job."""
+        self.driver.get(f"{daemon.url}/#{job['id'] if job else ''}")
+        if job:
+            self.find("#job-facts", job["id"])
 
     def script(self, source, *arguments):
         return self.driver.execute_script(source, *arguments)
@@ -45,20 +54,13 @@ class Browser:
     def all(self, selector):
         return self.driver.find_elements(By.CSS_SELECTOR, selector)
 
+    def shows(self, selector, text=""):
+        """A visible element that holds the text, or None."""
+        return self.script(FIND, selector, text)
+
     def find(self, selector, text=""):
-        """Waits for a visible element that shows the text."""
-
-        def match():
-            try:
-                shown = (e for e in self.all(selector) if e.is_displayed() and text in e.text)
-                return next(shown, None)
-            except (NoSuchElementException, StaleElementReferenceException):
-                return None
-
-        return until(match)
-
-    def shows(self, selector):
-        return any(element.is_displayed() for element in self.all(selector))
+        """Waits for that element. Each look costs the browser some milliseconds."""
+        return until(lambda: self.shows(selector, text) or time.sleep(0.1))
 
     def texts(self, selector):
         """Read in one step, since the page may redraw between two."""
@@ -75,10 +77,11 @@ class Browser:
         return np.reshape(greys, (rows, -1))
 
     def resize(self, width, height):
+        """Zero undoes it."""
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
 
     def faults(self):
         """Script errors and policy violations since the last call. Refused requests are neither."""
-        entries = self.driver.get_log("browser")
-        return [e["message"] for e in entries if e["level"] == "SEVERE" and e["source"] != "network"]
+        entries = (e for e in self.driver.get_log("browser") if e["source"] != "network")
+        return [entry["message"] for entry in entries if entry["level"] == "SEVERE"]

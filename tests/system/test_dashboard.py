@@ -1,7 +1,9 @@
 """The dashboard in a real browser, against the real daemon."""
 
 import base64
+import contextlib
 import signal
+import ssl
 
 import numpy as np
 import pytest
@@ -9,11 +11,13 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 import scans
+from broker import Broker, await_link
 from browser import Browser
-from service import until
+from service import ENDLESS, until
+from test_cluster import certify
 
 HOSTILE = "<img src=x onerror=alert(1)><b>\"'&amp;</b>\nsecond line"
-ENDLESS = {"method": "paper", "updates": 100000, "patience": 100000}
+SAGITTAL = np.array([[0, 1, 0], [0, 0, -1], [-1, 0, 0]])
 DROP = """
     const dataTransfer = new DataTransfer();
     const bytes = Uint8Array.from(atob(arguments[1]), (letter) => letter.charCodeAt(0));
@@ -79,11 +83,12 @@ def test_a_scan_goes_from_upload_to_download_and_deletion(page, start_daemon, sc
     page.find("#delete").click()
     page.find("#confirm-delete button", "Delete").click()
     page.find("#no-jobs", "No jobs yet")
-    assert daemon.get("/v1/jobs")["jobs"] == [] and not page.shows("#job")
+    page.find("#no-job", "has been deleted")
+    assert daemon.get("/v1/jobs")["jobs"] == []
 
 
 def test_the_viewer_shows_the_daemons_pixels(page, daemon):
-    stack = scans.make(slices=3, voxel_mm=(1.0, 3.0, 4.0))
+    stack = scans.make(slices=3, voxel_mm=(1.0, 3.0, 4.0), directions=SAGITTAL)
     job = daemon.run(stack.stream(), undersample="uniform:2")
     page.open(daemon, job)
     page.find("#axes output", "2 of 3")
@@ -93,7 +98,7 @@ def test_the_viewer_shows_the_daemons_pixels(page, daemon):
     assert page.picture(1).ravel() == pytest.approx(zero_filled, abs=1)
     shown = page.find("#panes canvas").size
     assert shown["width"] / shown["height"] == pytest.approx(48 * 1.0 / (40 * 3.0), rel=0.01)
-    assert page.texts(".pane:first-child .picture span") == ["R", "A"]
+    assert page.texts(".pane:first-child .picture span") == ["A", "H"]
     page.find("#plane-facts", "PSNR")
 
     before = page.picture().mean()
@@ -125,6 +130,7 @@ def test_a_volume_opens_on_its_middle_plane(page, daemon, size, query, shape):
     top = daemon.get(f"/v1/jobs/{job['id']}/images/0{query}")["window"]
     assert page.picture() == pytest.approx(greys(daemon, job, 0, top, query).reshape(shape), abs=1)
     assert page.texts("#axes output") == (["4 of 6"] if query else [])
+    assert page.texts(".pane:first-child .picture span") == ["", ""]
 
 
 def test_a_running_job_shows_progress_and_can_be_cancelled(page, daemon, scan):
@@ -142,6 +148,9 @@ def test_a_running_job_shows_progress_and_can_be_cancelled(page, daemon, scan):
     page.find("#cancel").click()
     page.find("#job-state", "Cancelled")
     assert daemon.job(endless)["state"] == "cancelled" and not page.shows("#panes")
+
+    page.find("#follow").click()
+    page.find("#job-facts", daemon.run(scan, method="zero-filled")["id"])
 
 
 def test_failures_are_explained_and_text_stays_text(page, daemon, scan):
@@ -193,3 +202,42 @@ def test_the_list_comes_a_page_at_a_time(page, start_daemon):
     ]
     Select(page.find("#filter")).select_by_value("failed")
     page.find("#no-jobs", "No such jobs")
+
+
+def test_a_token_is_asked_for_and_its_role_kept_to(page, start_daemon, scan, tmp_path):
+    submit, read, tokens = "s" * 16, "r" * 16, tmp_path / "tokens"
+    tokens.write_text(f"submit {submit}\nread {read}\n")
+    certificate, key = certify(tmp_path, "daemon", "IP:127.0.0.1")
+    flags = "--token-file", tokens, "--tls-certificate", certificate, "--tls-key", key
+    daemon = start_daemon(*flags, token=submit, tls=ssl.create_default_context(cafile=certificate))
+    page.open(daemon)
+    page.find("#token").send_keys("wrong", Keys.ENTER)
+    page.find("#wrong-token")
+    page.find("#token").send_keys(submit, Keys.ENTER)
+    page.find("#no-jobs")
+    drop(page, "scan.mrd", scan)
+    page.find("#jobs a", "Done in")
+
+    page.find("#sign-out").click()
+    page.find("#token").send_keys(read, Keys.ENTER)
+    page.find("#read-only")
+    page.find("#panes canvas")
+    assert not page.shows("#upload, #delete")
+
+    tokens.write_text(f"submit {submit}\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    page.find("#token")
+    assert page.all("#jobs a, #panes canvas") == []
+
+
+def test_each_node_of_a_cluster_is_shown(page, start_daemon, tmp_path):
+    with contextlib.closing(Broker(tmp_path).start()) as broker:
+        front = start_daemon("--nats", broker.url, "--node-name", "front", "--workers", 0)
+        worker = start_daemon("--nats", broker.url, "--node-name", "<b>work", "--workers", 3)
+        await_link(front, worker)
+        page.open(front)
+        page.find("#broker", "2 nodes")
+        rows = [row.text for row in page.all("#nodes tr")]
+        assert rows[0].startswith("<b>work 0 of 3") and rows[1].startswith("front this one 0 of 0")
+        broker.kill()
+        page.find("#broker", "No broker")
