@@ -145,6 +145,8 @@ static bool judge(struct child *child, struct hss_error *error)
     for (char *letter = child->message; *letter; letter++)
         if ((unsigned char)*letter < ' ' || (unsigned char)*letter > '~')
             *letter = '?';
+    if (strlen(child->message) == sizeof child->message - 1)
+        return hss_fail(error, HSS_INTERNAL, "the HDF5 helper said too much: %s", child->message);
     if (WIFSIGNALED(child->status) && WTERMSIG(child->status) == SIGKILL)
         return hss_fail(error, HSS_CRASHED, "the HDF5 helper was killed");
     if (WIFSIGNALED(child->status))

@@ -40,11 +40,12 @@ static bool lower_limit(int resource, rlim_t most)
 static int filter_system_calls(scmp_filter_ctx filter)
 {
     static const int allowed[] = {
-        SCMP_SYS(read),     SCMP_SYS(write),     SCMP_SYS(pread64),       SCMP_SYS(pwrite64),
-        SCMP_SYS(lseek),    SCMP_SYS(ftruncate), SCMP_SYS(close),         SCMP_SYS(brk),
-        SCMP_SYS(munmap),   SCMP_SYS(mremap),    SCMP_SYS(madvise),       SCMP_SYS(futex),
-        SCMP_SYS(getpid),   SCMP_SYS(gettid),    SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
-        SCMP_SYS(sendfile), SCMP_SYS(getrandom),
+        SCMP_SYS(read),        SCMP_SYS(write),     SCMP_SYS(pread64),       SCMP_SYS(pwrite64),
+        SCMP_SYS(lseek),       SCMP_SYS(ftruncate), SCMP_SYS(close),         SCMP_SYS(brk),
+        SCMP_SYS(munmap),      SCMP_SYS(mremap),    SCMP_SYS(madvise),       SCMP_SYS(futex),
+        SCMP_SYS(getpid),      SCMP_SYS(gettid),    SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
+        SCMP_SYS(sendfile),    SCMP_SYS(getrandom), /* for expat */
+        SCMP_SYS(sigaltstack),                      /* for AddressSanitizer */
     };
     static const int allowed_without_execute[] = {SCMP_SYS(mmap), SCMP_SYS(mprotect)};
     int result = 0;
