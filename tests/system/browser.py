@@ -12,7 +12,8 @@ from selenium.webdriver.common.by import By
 from service import until
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --window-size=1280,800""".split()
+    --disable-component-update --disable-sync --disable-extensions --window-size=1280,800
+    --disable-software-rasterizer --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup""".split()
 
 FIND = """
     const [selector, text] = arguments;
