@@ -90,13 +90,16 @@ static bool needs_solving(const struct request *request)
 static bool await_offer(struct hss_node *node, struct hss_offer *offer,
                         const struct hss_monitor *monitor, struct hss_error *error)
 {
+    struct hss_monitor mute = {.stop = monitor ? monitor->stop : NULL};
     for (double seconds = 0;; seconds = POLL_SECONDS) {
         bool linked = hss_broker_link(node->broker, NULL) != 0;
         struct hss_offer_news news = hss_offer_wait(offer, linked, seconds);
         if (news.finished || (!linked && !news.held && hss_pool_workers(node->pool) > 0))
             return true;
         const char *stage = linked || news.held ? news.stage : "waiting for the broker";
-        if (!hss_monitor_step(monitor, stage, news.fraction, error))
+        /* Some planes are always waiting, which is no news while others are being solved. */
+        bool is_news = seconds == 0 || news.held || !news.any_held;
+        if (!hss_monitor_step(is_news ? monitor : &mute, stage, news.fraction, error))
             return false;
     }
 }

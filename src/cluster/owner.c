@@ -13,7 +13,7 @@
 #define MOST_STAGES 64
 
 static const char waiting_stage[] = "waiting for a worker";
-static const char solving_stage[] = "solving";
+static const char solving_stage[] = "solve";
 
 struct hss_offer {
     LIST_ENTRY(hss_offer) link;
@@ -30,7 +30,7 @@ struct hss_offer {
     unsigned losses;
     bool touched; /* some missing samples may not be zero */
 
-    const char *stage;
+    const char *stage; /* NULL until a holder names one */
     double fraction;
     bool ending, finished;
     struct hss_outcome outcome;
@@ -90,8 +90,7 @@ struct hss_offer *hss_offer_begin(struct hss_owner *owner, uint64_t number, stru
                                 .number = number,
                                 .plane = plane,
                                 .settings = settings,
-                                .changed = PTHREAD_COND_INITIALIZER,
-                                .stage = waiting_stage};
+                                .changed = PTHREAD_COND_INITIALIZER};
     pthread_mutex_lock(&owner->lock);
     LIST_INSERT_HEAD(&owner->offers, offer, link);
     pthread_mutex_unlock(&owner->lock);
@@ -104,6 +103,14 @@ static bool is_held(const struct hss_offer *offer)
            (offer->claim && hss_clock_steady() < offer->heard_at + offer->owner->claim_seconds);
 }
 
+static bool holds_any(const struct hss_owner *owner)
+{
+    const struct hss_offer *offer = LIST_FIRST(&owner->offers);
+    while (offer && !is_held(offer))
+        offer = LIST_NEXT(offer, link);
+    return offer != NULL;
+}
+
 struct hss_offer_news hss_offer_wait(struct hss_offer *offer, bool linked, double seconds)
 {
     pthread_mutex_lock(&offer->owner->lock);
@@ -111,9 +118,10 @@ struct hss_offer_news hss_offer_wait(struct hss_offer *offer, bool linked, doubl
         offer->begun = false;
     if (!offer->finished && seconds > 0)
         hss_cond_wait_until(&offer->changed, &offer->owner->lock, hss_clock_steady() + seconds);
-    struct hss_offer_news news = {offer->stage, offer->fraction, is_held(offer), offer->finished};
-    if (offer->claim && !news.held)
-        news.stage = waiting_stage;
+    struct hss_offer_news news = {offer->stage, offer->fraction, is_held(offer),
+                                  holds_any(offer->owner), offer->finished};
+    if (!news.stage || (offer->claim && !news.held))
+        news.stage = news.held ? solving_stage : waiting_stage;
     pthread_mutex_unlock(&offer->owner->lock);
     return news;
 }
@@ -263,7 +271,7 @@ static enum hss_verdict answer_stage(struct hss_offer *offer, const struct excha
     struct hss_stage stage;
     if (!hss_stage_read(&stage, exchange->body, exchange->body_length))
         return refuse_damage(offer);
-    offer->stage = *stage.name ? keep_stage(offer->owner, stage.name) : waiting_stage;
+    offer->stage = *stage.name ? keep_stage(offer->owner, stage.name) : NULL;
     offer->fraction = stage.fraction;
     if (exchange->call.verb == HSS_VERB_RELEASE)
         drop_holder(offer);

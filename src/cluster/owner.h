@@ -24,7 +24,8 @@ struct hss_offer *hss_offer_begin(struct hss_owner *owner, uint64_t number, stru
 struct hss_offer_news {
     const char *stage; /* lasts as long as the owner */
     double fraction;
-    bool held; /* by a node that has been heard from lately */
+    bool held;     /* by a node that has been heard from lately */
+    bool any_held; /* of all the owner's planes */
     bool finished;
 };
 
