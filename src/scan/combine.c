@@ -6,10 +6,7 @@
 
 #include "hssrecon/fft.h"
 #include "scan/arrays.h"
-#include "scan/parallel.h"
 
-/* Coils are summed in so many fixed groups, so that the sum does not depend on the threads. */
-#define GROUPS ((size_t)4)
 /* The width in k-space samples of the Gaussian that leaves only the coils' sensitivities. */
 #define SMOOTH_SAMPLES 6.0f
 
@@ -24,16 +21,10 @@ static size_t scratch_of(const struct hss_plane_axes *axes)
     return axes->rows.padded * axes->columns.padded + pixels_of(axes);
 }
 
-size_t hss_combine_memory(const struct hss_plane_axes *axes, size_t threads)
+size_t hss_combine_memory(const struct hss_plane_axes *axes)
 {
-    size_t scratch = scratch_of(axes) + axes->rows.padded * axes->columns.encoded;
-    return hss_size_max(threads, 2) * scratch * sizeof(float complex) +
-           GROUPS * pixels_of(axes) * sizeof(float);
-}
-
-static double padding_gain(const struct hss_axis *axis)
-{
-    return sqrt((double)axis->padded / (double)axis->encoded);
+    size_t hybrid = (axes->rows.padded + axes->rows.image) * axes->columns.encoded;
+    return hss_size_max(2 * scratch_of(axes), hybrid) * sizeof(float complex);
 }
 
 static float gaussian(size_t index, size_t size)
@@ -59,50 +50,6 @@ static const float complex *coil_image(const struct hss_kspace *kspace, size_t c
     hss_resize(scratch, rows, columns, scratch + rows * columns, axes->rows.image,
                axes->columns.image);
     return scratch + rows * columns;
-}
-
-struct summing {
-    const struct hss_kspace *kspace;
-    const struct hss_plane_axes *axes;
-    size_t groups;
-    float *powers; /* [group][pixel] */
-};
-
-static bool sum_group(void *context, size_t group, size_t lane, struct hss_error *error)
-{
-    (void)lane;
-    const struct summing *summing = context;
-    size_t pixels = pixels_of(summing->axes);
-    float *power = memset(summing->powers + group * pixels, 0, pixels * sizeof *power);
-    float complex *scratch = hss_alloc_uncleared(scratch_of(summing->axes), sizeof *scratch, error);
-    bool ok = scratch != NULL;
-    for (size_t coil = group; ok && coil < summing->kspace->coils; coil += summing->groups) {
-        const float complex *image =
-            coil_image(summing->kspace, coil, summing->axes, false, scratch, error);
-        ok = image != NULL;
-        for (size_t i = 0; ok && i < pixels; i++)
-            power[i] += crealf(image[i]) * crealf(image[i]) + cimagf(image[i]) * cimagf(image[i]);
-    }
-    free(scratch);
-    return ok;
-}
-
-bool hss_combine_magnitude(const struct hss_kspace *kspace, const struct hss_plane_axes *axes,
-                           double scale, float *image, struct hss_error *error)
-{
-    size_t pixels = pixels_of(axes), groups = hss_size_min(GROUPS, kspace->coils);
-    struct summing summing = {kspace, axes, groups,
-                              hss_alloc_uncleared(groups * pixels, sizeof(float), error)};
-    bool ok = summing.powers && hss_parallel_try(groups, sum_group, &summing, NULL, error);
-    float gain = (float)(scale * padding_gain(&axes->rows) * padding_gain(&axes->columns));
-    for (size_t i = 0; ok && i < pixels; i++) {
-        float power = 0;
-        for (size_t group = 0; group < groups; group++)
-            power += summing.powers[group * pixels + i];
-        image[i] = gain * sqrtf(power);
-    }
-    free(summing.powers);
-    return ok;
 }
 
 static double complex unit(double complex value)
@@ -142,6 +89,7 @@ bool hss_combine_hybrid(const struct hss_kspace *kspace, const struct hss_axis *
     if (!padded)
         return false;
     float complex *kept = padded + rows->padded * columns;
+    float gain = (float)sqrt((double)rows->padded / (double)rows->encoded);
     bool ok = true;
     for (size_t coil = 0; ok && coil < kspace->coils; coil++) {
         hss_resize(kspace->values + coil * kspace->rows * columns, kspace->rows, columns, padded,
@@ -149,8 +97,8 @@ bool hss_combine_hybrid(const struct hss_kspace *kspace, const struct hss_axis *
         ok = hss_fft_centred(padded, 1, rows->padded, columns, HSS_FFT_INVERSE, error);
         hss_resize(padded, rows->padded, columns, kept, rows->image, columns);
         for (size_t row = 0; row < rows->image; row++)
-            hss_scale(kept + row * columns, (float)padding_gain(rows),
-                      hybrid + (row * kspace->coils + coil) * columns, columns);
+            hss_scale(kept + row * columns, gain, hybrid + (row * kspace->coils + coil) * columns,
+                      columns);
     }
     free(padded);
     return ok;

@@ -68,7 +68,8 @@ static void fail_locked(struct hss_lanes *all, const struct hss_error *error)
 {
     if (!all->failed)
         all->error = *error;
-    all->failed = all->halt = true;
+    all->failed = true;
+    all->halt = true;
     pthread_cond_broadcast(&all->changed);
 }
 

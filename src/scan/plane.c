@@ -56,7 +56,8 @@ static bool combine(struct work *work, enum hss_view view, struct hss_error *err
     float *slab = slab_of(work, view);
     if (!slab)
         return true;
-    if (!hss_combine_magnitude(&work->plane.data, &work->axes, work->unscale, slab, error))
+    if (!hss_combine_magnitude(&work->plane.data, &work->axes, view == HSS_VIEW_MAGNITUDE,
+                               work->unscale, slab, error))
         return false;
     work->piece->window_top[view] = hss_window_top(slab, pixels_of(work));
     return true;
@@ -216,7 +217,7 @@ size_t hss_plane_memory(const struct hss_pipeline *pipeline, const struct hss_fr
 {
     const struct hss_layout *layout = &frame->layout;
     size_t coils = hss_coils_live(frame), most = 0;
-    size_t threads = hss_size_min(hss_size_max(hss_pool_workers(pipeline->pool), 1), 4);
+    size_t threads = hss_size_max(hss_pool_workers(pipeline->pool), 1);
     /* The first plane, and the first echo plane. */
     for (size_t index = 0; index < hss_plane_count(frame); index += layout->planes) {
         struct hss_plane_axes axes = hss_plane_axes(layout, index);
@@ -224,8 +225,8 @@ size_t hss_plane_memory(const struct hss_pipeline *pipeline, const struct hss_fr
         size_t plane = rows * columns * (coils * sizeof(float complex) + 2);
         size_t reference = HSS_REFERENCE_SIDE * HSS_REFERENCE_SIDE * coils * sizeof(float complex);
         /* Loading, solving and combining come one after the other. */
-        size_t passing =
-            hss_size_max(layout->is_volume ? plane : 0, hss_combine_memory(&axes, threads));
+        size_t passing = hss_size_max(layout->is_volume ? plane : 0, hss_combine_memory(&axes));
+        passing = hss_size_max(passing, hss_magnitude_memory(&axes, threads));
         if (!pipeline->solver)
             passing = hss_size_max(
                 passing, hss_recon_memory(coils, rows, columns, &pipeline->options->recon));
