@@ -66,8 +66,8 @@ size_t hss_spokes_draw(const struct hss_spokes *spokes, uint8_t *mask)
 static double complex stretched(const struct hss_spokes *spokes, size_t row, size_t column)
 {
     size_t centre_row = spokes->rows / 2, centre_column = spokes->columns / 2;
-    return CMPLX(2 * ((double)column - (double)centre_column) / (double)spokes->columns,
-                 2 * ((double)row - (double)centre_row) / (double)spokes->rows);
+    return 2 * ((double)column - (double)centre_column) / (double)spokes->columns +
+           I * 2 * ((double)row - (double)centre_row) / (double)spokes->rows;
 }
 
 size_t hss_spokes_nearest(const struct hss_spokes *spokes, size_t row, size_t column)

@@ -3,6 +3,7 @@
 #define HSSRECON_TESTS_LIFT_H
 
 #include <math.h>
+#include <string.h>
 
 #include "hssrecon/random.h"
 #include "recon/hankel.h"
@@ -14,6 +15,11 @@ static inline void *cleared(size_t count, size_t size)
     void *memory = hss_alloc(count, size, &error);
     require_ok(memory);
     return memory;
+}
+
+static inline void *copy_of(const void *from, size_t bytes)
+{
+    return memcpy(cleared(bytes, 1), from, bytes);
 }
 
 static inline float complex random_complex(struct hss_random *random)
