@@ -17,9 +17,11 @@
 
 #define WINDOW ((size_t)6)
 #define ROUNDS ((size_t)100)
+/* Without momentum the rounds are slow, and with all of it they run on to fit the noise. */
+#define MOST_MOMENTUM 0.8
 #define MOST_FILTERS ((size_t)2)
+/* Of the subspace in the first round. Later ones need one each. */
 #define FIRST_ITERATIONS ((size_t)8)
-#define LATER_ITERATIONS ((size_t)1)
 
 /* What outlasts one k-space, since reference lines may teach the subspaces. */
 struct completion {
@@ -134,9 +136,7 @@ static bool run_rounds(struct completion *completion, struct grid *grid, size_t 
     for (size_t round = 0; round < rounds; round++, completion->done++) {
         for (size_t f = 0; f < completion->filters; f++) {
             grid->filter = f;
-            size_t iterations =
-                round == 0 ? FIRST_ITERATIONS
-                           : (getenv("LI") ? (size_t)atoi(getenv("LI")) : LATER_ITERATIONS);
+            size_t iterations = round == 0 ? FIRST_ITERATIONS : 1;
             if ((learn && !learn_subspace(completion, grid, iterations, error)) ||
                 !go_on(completion, error))
                 return false;
@@ -147,7 +147,7 @@ static bool run_rounds(struct completion *completion, struct grid *grid, size_t 
             hss_hankel_map_apply(grid->map, &weights, grid->ahead, grid->terms[f]);
         }
         double next_pace = (1 + sqrt(1 + 4 * pace * pace)) / 2;
-        grid->momentum = fmin((pace - 1) / next_pace, getenv("MOM") ? atof(getenv("MOM")) : 1);
+        grid->momentum = fmin((pace - 1) / next_pace, MOST_MOMENTUM);
         pace = next_pace;
         hss_parallel(grid->shape.rows, advance_row, grid);
     }

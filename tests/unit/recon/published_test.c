@@ -30,7 +30,8 @@ static struct job job_make(enum hss_method method, size_t coils)
     job.settings.updates = 30;
     job.settings.learning_rate = 1e-2;
     job.settings.window = method == HSS_METHOD_PAPER ? 0 : 4;
-    job.settings.rounds = 20;
+    job.settings.rank = 16;
+    job.settings.rounds = 30;
     return job;
 }
 
