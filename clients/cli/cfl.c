@@ -1,6 +1,7 @@
 #include "cfl.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,12 @@
 #define MOST_HEADER_BYTES ((size_t)1 << 20)
 #define SUFFIX_LENGTH strlen(".cfl")
 #define NO_COUNTER HSS_COUNTER_COUNT
+
+/* Spokes are at least so many, the weakest has at least this share of the strongest one's energy,
+ * and along them the energy falls to at most this share. */
+#define FEWEST_SPOKES 8
+#define WEAKEST_SPOKE 0.1
+#define WEAKEST_SAMPLE 0.01
 
 /* BART's dimensions, the fastest first. */
 static const struct {
@@ -144,12 +151,57 @@ static bool read_slab(const void *context, const size_t counters[HSS_COUNTER_COU
     return true;
 }
 
+static bool falls_below(const double *energies, size_t count, double share)
+{
+    double least = INFINITY, most = 0;
+    for (size_t i = 0; i < count; i++) {
+        least = fmin(least, energies[i]);
+        most = fmax(most, energies[i]);
+    }
+    return least < share * most;
+}
+
+/* BART keeps radial and spiral data as 1 x samples x spokes, the shape of a Cartesian plane. But
+ * every spoke crosses the centre, whereas Cartesian k-space fades along both axes. */
+static bool check_cartesian(const struct cfl *cfl, struct hss_error *error)
+{
+    size_t samples = cfl->lengths[1], spokes = cfl->lengths[2];
+    size_t count = samples * cfl->lengths[COIL_DIMENSION], counters[HSS_COUNTER_COUNT] = {0};
+    if (cfl->lengths[0] > 1 || spokes < FEWEST_SPOKES)
+        return true;
+    float complex *values = hss_alloc(count, sizeof *values, error);
+    double *by_sample = hss_alloc(samples, sizeof *by_sample, error);
+    double *by_spoke = hss_alloc(spokes, sizeof *by_spoke, error);
+    bool ok = values && by_sample && by_spoke, alike = true;
+    for (size_t spoke = 0; ok && alike && spoke < spokes; spoke++) {
+        counters[HSS_STEP_2] = spoke;
+        ok = read_slab(cfl, counters, values, error);
+        for (size_t i = 0; i < count; i++) {
+            double complex value = values[i];
+            double energy = creal(value * conj(value));
+            by_sample[i % samples] += energy;
+            by_spoke[spoke] += energy;
+        }
+        alike = !falls_below(by_spoke, spoke + 1, WEAKEST_SPOKE);
+    }
+    if (ok && alike && falls_below(by_sample, samples, WEAKEST_SAMPLE))
+        ok =
+            hss_fail(error, HSS_UNSUPPORTED,
+                     "the array looks non-Cartesian: every readout along dimension 2 crosses the "
+                     "centre of k-space. If it is a Cartesian plane, put it in dimensions 0 and 1");
+    free(by_spoke);
+    free(by_sample);
+    free(values);
+    return ok;
+}
+
 bool cfl_convert(const char *path, int fd, struct hss_error *error)
 {
     struct cfl cfl = {.fd = -1};
     char header[PATH_MAX], values[PATH_MAX];
     bool ok = name_sibling(header, path, ".hdr", error) && read_header(&cfl, header, error) &&
-              name_sibling(values, path, ".cfl", error) && open_values(&cfl, values, error);
+              name_sibling(values, path, ".cfl", error) && open_values(&cfl, values, error) &&
+              check_cartesian(&cfl, error);
     if (ok) {
         struct array_scan scan = {
             .coils = cfl.lengths[COIL_DIMENSION], .read = read_slab, .context = &cfl};

@@ -63,6 +63,8 @@ static const struct flag flags[] = {
     {"coils", "N", FLAGS_PHANTOM, NUMBER(coils, 1, 128), .help = "coils (default 12)"},
     {"acceleration", "R", FLAGS_PHANTOM, NUMBER(acceleration, 1, 16),
      .help = "keep every R-th line and 24 central ones; 1 keeps all (default 4)"},
+    {"noise", "FILE", FLAGS_LOCAL, TEXT(noise),
+     .help = "the earlier measurement that the scan names for its noise"},
     {"workers", "N", FLAGS_LOCAL, NUMBER(workers, 1, 1024),
      .help = "worker threads (default: the usable cores)"},
     {"memory", "MIB", FLAGS_LOCAL, NUMBER(memory_mib, 1, UINT32_MAX),
@@ -245,13 +247,23 @@ void invocation_free(struct invocation *call)
     json_decref(call->report);
 }
 
+bool invocation_check_path(const struct invocation *call, const char *path, struct hss_error *error)
+{
+    bool is_input = call->noise && input_is_at(call->noise, path);
+    for (size_t i = 0; i < call->operand_count; i++)
+        is_input |= input_is_at(call->operands[i], path);
+    if (is_input)
+        return hss_fail(error, HSS_BAD_OPTION, "writing %s would destroy the scan", path);
+    return output_check(path, error);
+}
+
 bool invocation_check_outputs(const struct invocation *call, struct hss_error *error)
 {
     enum hss_view view;
     bool ok = hss_view_from_name(call->view, &view, error);
     for (size_t i = 0; ok && i < call->output_count; i++)
         ok = hss_format_of(call->outputs[i], error) &&
-             output_check(call->outputs[i], call->operands, call->operand_count, error);
+             invocation_check_path(call, call->outputs[i], error);
     return ok;
 }
 

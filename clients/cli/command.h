@@ -34,7 +34,7 @@ struct invocation {
     size_t output_count;
 
     bool help, version, json, quiet, wait;
-    const char *url, *token_file, *ca_file, *key, *state, *view;
+    const char *url, *token_file, *ca_file, *key, *state, *view, *noise;
     const char *methods, *masks, *accelerations;
     size_t retry_seconds, limit, image, workers, memory_mib, size, coils, acceleration;
 
@@ -63,7 +63,10 @@ bool invocation_parse(struct invocation *call, const struct command *commands, i
                       char **argv, struct hss_error *error);
 void invocation_free(struct invocation *call);
 
-/* Checks the view and each output's suffix and place, before any long work. */
+/* Fails now, before long work, if `path` could not be written or is one of the inputs. */
+bool invocation_check_path(const struct invocation *call, const char *path,
+                           struct hss_error *error);
+/* Checks the view and each output's suffix and path. */
 bool invocation_check_outputs(const struct invocation *call, struct hss_error *error);
 /* Tells the user of a file that was written from so many images. */
 void invocation_announce(const struct invocation *call, const char *path, size_t images);

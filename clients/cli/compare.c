@@ -27,7 +27,7 @@ static bool prepare_outputs(struct study *study, const struct invocation *call,
         const char *path = call->outputs[i], *suffix = strrchr(path, '.');
         if (!is_picture(path) && !(suffix && strcasecmp(suffix, ".csv") == 0))
             return hss_fail(error, HSS_BAD_OPTION, "compare writes .csv and .png, not %s", path);
-        if (!output_check(path, call->operands, call->operand_count, error))
+        if (!invocation_check_path(call, path, error))
             return false;
         if (is_picture(path) && !study->montage.grey &&
             !montage_create(&study->montage, &study->comparison, error))

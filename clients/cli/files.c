@@ -13,7 +13,7 @@
 #include "interrupt.h"
 #include "terminal.h"
 
-bool scratch_create(struct scratch *scratch, struct hss_error *error)
+static bool scratch_create(struct scratch *scratch, struct hss_error *error)
 {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent)
@@ -24,6 +24,13 @@ bool scratch_create(struct scratch *scratch, struct hss_error *error)
     if (!ok)
         scratch->path[0] = '\0';
     return ok;
+}
+
+bool scratch_join(char path[PATH_MAX], struct scratch *scratch, const char *name,
+                  struct hss_error *error)
+{
+    return (scratch->path[0] || scratch_create(scratch, error)) &&
+           hss_path_join(path, scratch->path, name, error);
 }
 
 void scratch_remove(struct scratch *scratch)
@@ -52,7 +59,7 @@ static bool copy_stream(const char *path, int fd, struct hss_error *error)
     return ok;
 }
 
-bool input_locate(char scan[PATH_MAX], const char *argument, const struct scratch *scratch,
+bool input_locate(char scan[PATH_MAX], const char *argument, struct scratch *scratch,
                   struct hss_error *error)
 {
     struct stat status;
@@ -62,7 +69,7 @@ bool input_locate(char scan[PATH_MAX], const char *argument, const struct scratc
         snprintf(scan, PATH_MAX, "%s", argument);
         return true;
     }
-    if (!hss_path_join(scan, scratch->path, "input", error))
+    if (!scratch_join(scan, scratch, "input", error))
         return false;
     int fd = open(scan, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -70,6 +77,14 @@ bool input_locate(char scan[PATH_MAX], const char *argument, const struct scratc
     bool ok = is_cfl ? cfl_convert(argument, fd, error) : copy_stream(argument, fd, error);
     close(fd);
     return ok;
+}
+
+bool input_is_at(const char *argument, const char *path)
+{
+    struct stat input, other;
+    int found = strcmp(argument, "-") == 0 ? fstat(STDIN_FILENO, &input) : stat(argument, &input);
+    return found == 0 && stat(path, &other) == 0 && input.st_dev == other.st_dev &&
+           input.st_ino == other.st_ino;
 }
 
 /* The file that `path` leads to through any links, and the folder that it lies in. */
@@ -85,24 +100,18 @@ static bool resolve(const char *path, char target[PATH_MAX], char folder[PATH_MA
     return true;
 }
 
-bool output_check(const char *path, char *const *inputs, size_t input_count,
-                  struct hss_error *error)
+bool output_check(const char *path, struct hss_error *error)
 {
     char target[PATH_MAX], folder[PATH_MAX];
+    struct stat status;
     if (!resolve(path, target, folder, error))
         return false;
-    if (access(folder, W_OK) != 0)
-        return hss_fail_errno(error, "cannot write %s", path);
-    struct stat output, input;
-    if (stat(target, &output) != 0)
-        return true;
-    if (!S_ISREG(output.st_mode))
+    bool exists = stat(target, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
         return hss_fail(error, HSS_BAD_OPTION, "%s is not a regular file", path);
-    for (size_t i = 0; i < input_count; i++) {
-        int found = strcmp(inputs[i], "-") ? stat(inputs[i], &input) : fstat(STDIN_FILENO, &input);
-        if (found == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-            return hss_fail(error, HSS_BAD_OPTION, "writing %s would destroy the scan", path);
-    }
+    /* A rename would replace a write-protected file all the same. */
+    if (access(folder, W_OK) != 0 || (exists && access(target, W_OK) != 0))
+        return hss_fail_errno(error, "cannot write %s", path);
     return true;
 }
 

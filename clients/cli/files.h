@@ -9,18 +9,21 @@ struct scratch {
     char path[PATH_MAX];
 };
 
-bool scratch_create(struct scratch *scratch, struct hss_error *error);
+/* The path of `name` in the folder, which is created on first use. */
+bool scratch_join(char path[PATH_MAX], struct scratch *scratch, const char *name,
+                  struct hss_error *error);
 /* Also fine if it was never created. */
 void scratch_remove(struct scratch *scratch);
 
 /* Sets `scan` to a regular file with the scan that `argument` names: the file itself, or else a
  * copy in `scratch` of a pipe or a BART array. "-" is standard input. */
-bool input_locate(char scan[PATH_MAX], const char *argument, const struct scratch *scratch,
+bool input_locate(char scan[PATH_MAX], const char *argument, struct scratch *scratch,
                   struct hss_error *error);
+/* Whether the two lead to one file. */
+bool input_is_at(const char *argument, const char *path);
 
-/* Fails now, before long work, if `path` could not be written or is one of the inputs. */
-bool output_check(const char *path, char *const *inputs, size_t input_count,
-                  struct hss_error *error);
+/* Whether output_write can be expected to succeed. */
+bool output_check(const char *path, struct hss_error *error);
 
 typedef bool output_writer(void *context, int fd, struct hss_error *error);
 

@@ -26,9 +26,8 @@ void interrupt_catch(void)
         sigaction(signals[i], NULL, &action);
         if (action.sa_handler == SIG_IGN) /* as under nohup */
             continue;
-        action = (struct sigaction){.sa_handler = note_signal};
-        action.sa_flags = signals[i] == SIGPIPE ? 0 : SA_RESETHAND;
-        sigaction(signals[i], &action, NULL);
+        /* With no SA_RESTART, so that a read from a silent pipe ends too. */
+        sigaction(signals[i], &(struct sigaction){.sa_handler = note_signal}, NULL);
     }
 }
 

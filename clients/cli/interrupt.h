@@ -6,7 +6,6 @@
 
 #include "hssrecon/error.h"
 
-/* A second signal of the same kind ends the process at once. */
 void interrupt_catch(void);
 /* Set once a signal has come. */
 const atomic_bool *interrupt_flag(void);

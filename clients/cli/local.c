@@ -36,27 +36,11 @@ static size_t memory_budget(const struct invocation *call)
     return hss_usable_memory() / 2;
 }
 
-bool local_open(struct local *local, const struct invocation *call, struct hss_error *error)
-{
-    *local = (struct local){.call = call, .bar = {.hidden = call->quiet}, .runs = 1};
-    keep_wisdom();
-    local->pool = hss_pool_create(call->workers ? call->workers : hss_usable_cores(), error);
-    return local->pool && scratch_create(&local->scratch, error) &&
-           hss_path_join(local->results, local->scratch.path, "results", error);
-}
-
-void local_close(struct local *local)
-{
-    progress_clear(&local->bar);
-    hss_pool_destroy(local->pool);
-    scratch_remove(&local->scratch);
-}
-
 bool local_load(struct local *local, const char *argument, struct hss_error *error)
 {
     char scan[PATH_MAX], converted[PATH_MAX];
     if (!input_locate(scan, argument, &local->scratch, error) ||
-        !hss_path_join(converted, local->scratch.path, "converted.mrd", error))
+        !scratch_join(converted, &local->scratch, "converted.mrd", error))
         return false;
     const char *stream =
         hss_import(scan, converted, local->call->options.hdf5_group, interrupt_flag(), error);
@@ -90,12 +74,13 @@ static bool report_results(const struct local *local, json_t *report, struct hss
     return ok;
 }
 
-bool local_reconstruct(struct local *local, const struct hss_options *options, json_t *report,
-                       struct hss_error *error)
+static bool run_pipeline(struct local *local, const struct hss_options *options, json_t *report,
+                         struct hss_error *error)
 {
     struct hss_pipeline pipeline = {
         .input = local->stream,
         .directory = local->results,
+        .noise_directory = local->call->noise ? local->noise : NULL,
         .options = options,
         .memory_budget = memory_budget(local->call),
         .pool = local->pool,
@@ -106,5 +91,44 @@ bool local_reconstruct(struct local *local, const struct hss_options *options, j
     local->started = hss_clock_steady();
     /* The pipeline would go on from an earlier run's planes. */
     return hss_path_remove(local->results, error) && hss_directory_make(local->results, error) &&
-           hss_pipeline_run(&pipeline, report, error) && report_results(local, report, error);
+           hss_pipeline_run(&pipeline, report, error);
+}
+
+bool local_reconstruct(struct local *local, const struct hss_options *options, json_t *report,
+                       struct hss_error *error)
+{
+    return run_pipeline(local, options, report, error) && report_results(local, report, error);
+}
+
+/* The pipeline keeps a measurement's noise for the scans that name it, as it does in the daemon. */
+static bool keep_noise(struct local *local, struct hss_error *error)
+{
+    struct hss_options options;
+    hss_options_init(&options);
+    options.recon.method = HSS_METHOD_ZERO_FILLED;
+    json_t *summary = json_object();
+    bool ok = scratch_join(local->noise, &local->scratch, "noise", error) &&
+              hss_directory_make(local->noise, error) &&
+              local_load(local, local->call->noise, error) &&
+              run_pipeline(local, &options, summary, error);
+    if (ok && !json_is_true(json_object_get(json_object_get(summary, "noise"), "kept")))
+        ok = hss_fail(error, HSS_MALFORMED, "it has no noise scan under a measurement ID");
+    json_decref(summary);
+    return ok || hss_fail(error, error->code, "--noise: %s", error->message);
+}
+
+bool local_open(struct local *local, const struct invocation *call, struct hss_error *error)
+{
+    *local = (struct local){.call = call, .bar = {.hidden = call->quiet}, .runs = 1};
+    keep_wisdom();
+    local->pool = hss_pool_create(call->workers ? call->workers : hss_usable_cores(), error);
+    return local->pool && scratch_join(local->results, &local->scratch, "results", error) &&
+           (!call->noise || keep_noise(local, error));
+}
+
+void local_close(struct local *local)
+{
+    progress_clear(&local->bar);
+    hss_pool_destroy(local->pool);
+    scratch_remove(&local->scratch);
 }

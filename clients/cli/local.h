@@ -12,6 +12,7 @@ struct local {
     struct hss_pool *pool;
     char stream[PATH_MAX];  /* the loaded scan */
     char results[PATH_MAX]; /* the folder of the latest reconstruction */
+    char noise[PATH_MAX];   /* the folder that holds the noise from --noise */
 
     struct progress_bar bar;
     /* For the progress bar: which of how many reconstructions this is, and its name or NULL. */

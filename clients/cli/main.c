@@ -133,6 +133,9 @@ int main(int argc, char **argv)
     bool parsed = invocation_parse(&call, commands, argc, argv, &error);
     int status = EXIT_SUCCESS;
     if (!parsed || !act(&call, &error)) {
+        /* Ctrl-C also reaches the HDF5 helper, whose death is then not the cause. */
+        if (error.code != HSS_CANCELLED)
+            interrupt_check(&error);
         report_failure(&call, &error);
         status = call.denied ? EXIT_DENIED : exit_status_of(error.code);
     }

@@ -97,7 +97,7 @@ bool command_phantom(struct invocation *call, struct hss_error *error)
         const char *path = call->outputs[i];
         if (hss_format_of(path, error) != &hss_formats[HSS_FORMAT_MRD])
             return hss_fail(error, HSS_BAD_OPTION, "a phantom is an MRD stream: name it NAME.mrd");
-        if (!output_check(path, NULL, 0, error) || !output_write(path, write_phantom, call, error))
+        if (!output_check(path, error) || !output_write(path, write_phantom, call, error))
             return false;
         invocation_announce(call, path, 1);
     }

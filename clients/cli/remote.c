@@ -178,7 +178,7 @@ static bool upload(struct session *session, struct hss_error *error)
                                    .upload = scan,
                                    .idempotency_key = key};
     struct scratch scratch = {0};
-    bool ok = choose_key(key, call->key, error) && scratch_create(&scratch, error) &&
+    bool ok = choose_key(key, call->key, error) &&
               input_locate(scan, call->operands[0], &scratch, error) &&
               ask(session, &request, error) &&
               set_id(session, member_text(call->report, "id"), error);

@@ -62,6 +62,19 @@ def test_the_phantom_is_undersampled_and_reconstructs(cli, tmp_path):
     assert scans.error(pixels(tmp_path / "ours.mrd"), pixels(tmp_path / "truth.mrd")) < 0.05
 
 
+def test_run_takes_noise_from_an_earlier_measurement(cli, tmp_path):
+    earlier, later = scans.make(noise_lines=2), scans.make()
+    del earlier.readouts[2:]
+    later.header["measurementInformation"] |= {
+        "measurementID": "45407_1_2_101",
+        "measurementDependency": {"dependencyType": "Noise", "measurementID": "45407_1_2_100"},
+    }
+    (tmp_path / "noise.h5").write_bytes(earlier.hdf5())
+    command = ("run", "-", "-o", "out.mrd", "--noise")
+    assert cli.json(*command, "noise.h5", stdin=later.stream())["noise"]["source"] == "dependency"
+    assert "no noise scan" in cli(*command, "scan.mrd", status=3).stderr
+
+
 def test_a_refused_scan_keeps_the_earlier_output(cli, tmp_path):
     (tmp_path / "cut.mrd").write_bytes(SCAN.stream()[:-1000])
     (tmp_path / "out.png").write_text("earlier")
@@ -204,3 +217,11 @@ def test_cfl_headers_as_they_are_saved(cli, daemon, tmp_path, header):
 def test_a_bad_cfl_is_refused_by_name(cli, tmp_path, header, cause):
     write_cfl(tmp_path, np.ones((8, 8, 1, 2)), header)
     assert cause in cli("run", "k.cfl", "-o", "out.png", status=3).stderr
+
+
+def test_radial_cfl_data_is_refused(cli, tmp_path):
+    kspace, _ = phantom_kspace((64, 64, 1))
+    spokes = np.outer(np.arange(-31, 32), np.exp(1j * np.linspace(0, np.pi, 20)))
+    rows, columns = (32 + np.rint(part).astype(int) for part in (spokes.imag, spokes.real))
+    write_cfl(tmp_path, np.moveaxis(kspace[:, :, rows, columns], 0, -1))
+    assert "non-Cartesian" in cli("run", "k.cfl", "-o", "out.png", status=3).stderr

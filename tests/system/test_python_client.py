@@ -50,6 +50,7 @@ def test_images_come_back_on_the_arrays_own_axes(client):
         (np.ones((2, 2, 4, 8, 8), complex), ""),
         (np.ones((4, 8, 8), complex), "cyy"),
         (np.ones((4, 8, 8), complex), "cyq"),
+        (np.ones((64, 64, 8), complex), ""),
         (np.ones((0, 8, 8), complex), ""),
     ],
 )

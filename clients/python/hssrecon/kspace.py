@@ -36,6 +36,8 @@ class KSpace:
             raise ValueError(f"k-space must be complex, not {array.dtype}")
         if not all(0 < length <= _LONGEST_AXIS for length in array.shape):
             raise ValueError(f"axes must be 1 to {_LONGEST_AXIS} long, not {array.shape}")
+        if not axes and array.ndim > 2 and array.shape[-3] >= 2 * array.shape[-1]:
+            raise ValueError(f"the coils of {array.shape} may come last: use KSpace(values, axes)")
         axes = axes or _DEFAULT_AXES.get(array.ndim, "")
         if not len(axes) == len(set(axes) & set(_ORDER)) == array.ndim:
             raise ValueError(f"`axes` must name each of {array.ndim} axes by one of '{_ORDER}'")
