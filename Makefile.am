@@ -3,7 +3,7 @@
 BASE_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 AM_CPPFLAGS = $(BASE_CPPFLAGS) $(DEPS_CFLAGS) $(H5_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat=2 -Wvla -fno-math-errno -fcx-limited-range $(WERROR) $(SANITIZE)
+	-Wformat=2 -Wvla -fno-math-errno $(GCC_CFLAGS) $(WERROR) $(SANITIZE)
 AM_LDFLAGS = -Wl,--as-needed
 ARFLAGS = cr
 
@@ -21,7 +21,7 @@ libhssrecon_a_SOURCES =
 
 # Kernels are written once and compiled for each instruction set: see src/num/kernels.h.
 kernel_sources =
-KERNEL_CFLAGS = $(AM_CFLAGS) -ffp-contract=fast -ftree-vectorize -fpeel-loops
+KERNEL_CFLAGS = $(AM_CFLAGS) -ffp-contract=fast -ftree-vectorize
 libkernels_plain_a_SOURCES = $(kernel_sources)
 libkernels_plain_a_CFLAGS = $(KERNEL_CFLAGS)
 kernel_libraries = libkernels-plain.a

@@ -26,6 +26,12 @@ AC_ARG_WITH([sanitizer],
             [SANITIZE="-fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZE])
 
+# Clang before 18 lacks this flag. Without it every complex product checks for NaN.
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#ifdef __clang__
+#error
+#endif]])], [GCC_CFLAGS="-fcx-limited-range"])
+AC_SUBST([GCC_CFLAGS])
+
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 AC_CONFIG_FILES([Makefile])

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <sys/resource.h>
 
 #include "hssrecon/clock.h"
 #include "hssrecon/memory.h"
@@ -147,6 +148,8 @@ static void *work(void *argument)
 {
     struct hss_pool *pool = self.pool = argument;
     pthread_setname_np(pthread_self(), "worker");
+    /* Requests and uploads go before planes. On Linux this is the thread's own priority. */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing)
         if (!run_task_above(pool, HSS_PRIORITY_COUNT) && !join_loop(pool))

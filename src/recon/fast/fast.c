@@ -8,28 +8,34 @@
 #include "hssrecon/fft.h"
 #include "num/linalg.h"
 #include "recon/fast/fast.h"
+#include "recon/fast/fill.h"
 #include "recon/method.h"
 #include "recon/split.h"
 
 #define HELD_OUT_SHARE 0.1
+
+/* A margin is worth its cost once the edges that it keeps apart hold this share of the outer
+ * power. */
 #define MARGIN ((size_t)4)
-/* A margin is worth its cost once the edges that it keeps apart hold this share of the outer power.
- */
 #define EDGE_SHARE 0.02F
 
-#define VISIBLE_ROUNDS ((size_t)3)
+/* Each round adapts the ridge and solves. The noise is measured once the aliasing has gone. */
+#define ROUNDS_BEFORE_NOISE ((size_t)2)
 #define FINAL_ROUNDS ((size_t)3)
-#define MOST_STEPS ((size_t)40)
-#define FLOOR_OVER_OUTER_POWER 0.75F
-#define STRENGTH_OVER_NOISE 0.55F
-/* The squared residual that ends a solve, over the strength and the pixels. */
+#define SOLVES (ROUNDS_BEFORE_NOISE + 2 + FINAL_ROUNDS)
+
+/* The squared residual that ends a solve, over the strength and the pixels. So a scan with little
+ * noise gets more steps. */
 #define VISIBLE_TOLERANCE 1e-3
 #define FINAL_TOLERANCE 1e-4
+#define MOST_STEPS ((size_t)40)
 
-#define NOISE_ROUND 1
-#define NOISE_TRUST 0.8F
+#define FLOOR_OVER_OUTER_POWER 0.75F
+/* The strength follows the noise, but not all the way: the model's own errors act as noise too. */
+#define STRENGTH_OVER_NOISE 0.55F
+#define NOISE_EXPONENT 0.8F
 #define LEAST_NOISE_SHARE 1e-3F
-#define FILL_CHUNK ((size_t)1024)
+#define MOST_NOISE_SHARE 10.0F
 
 static size_t grid_side(size_t length, float edge_ratio)
 {
@@ -57,12 +63,6 @@ static bool split(struct hss_fast *fast, const struct hss_recon_settings *settin
     hss_split_free(&groups);
     free(held_out);
     return ok;
-}
-
-static float known_noise(const struct hss_fast *fast)
-{
-    double scale = fast->samples.scale;
-    return (float)(fast->plane->noise_variance * scale * scale);
 }
 
 /* The mean power of `values` at the held-out samples, or else the visible ones. */
@@ -119,7 +119,7 @@ static bool learn(struct hss_fast *fast, struct hss_error *error)
 /* For one of the solves, which are counted for the sake of progress. */
 static struct hss_system_goal goal(struct hss_fast *fast, double tolerance)
 {
-    double solves = VISIBLE_ROUNDS + 1 + FINAL_ROUNDS, done = (double)fast->solves++;
+    double solves = SOLVES, done = (double)fast->solves++;
     double pixels = (double)(fast->plane->data.rows * fast->plane->data.columns);
     return (struct hss_system_goal){
         .course = {.steps = MOST_STEPS,
@@ -138,12 +138,37 @@ static bool refine(struct hss_fast *fast, double tolerance, struct hss_error *er
     return hss_system_refine(&fast->system, floor, &next, error);
 }
 
+static bool solve_visible(struct hss_fast *fast, struct hss_error *error)
+{
+    struct hss_system *system = &fast->system;
+    float outer_power = fast->samples.outer_power;
+    hss_system_measure(system);
+    hss_system_use(system, false);
+    system->strength = STRENGTH_OVER_NOISE * outer_power;
+    for (size_t round = 0; round < ROUNDS_BEFORE_NOISE; round++)
+        if (!refine(fast, VISIBLE_TOLERANCE, error))
+            return false;
+
+    /* What the coils' redundancy cannot explain is noise, however far the signal reaches. */
+    double squared_scale = (double)fast->samples.scale * fast->samples.scale;
+    double noise = fast->plane->noise_variance * squared_scale;
+    if (!(noise > 0)) {
+        hss_system_measure(system);
+        noise = typical_misfit(system);
+    }
+    fast->report->noise_variance = noise / squared_scale;
+    float share = fminf(fmaxf((float)noise / outer_power, LEAST_NOISE_SHARE), MOST_NOISE_SHARE);
+    system->strength *= powf(share, NOISE_EXPONENT);
+    if (!refine(fast, VISIBLE_TOLERANCE, error))
+        return false;
+    hss_system_measure(system);
+    return true;
+}
+
 bool hss_fast_predict(struct hss_fast *fast, const struct hss_recon_settings *settings,
                       struct hss_error *error)
 {
     struct hss_plane_report *report = fast->report;
-    struct hss_system *system = &fast->system;
-    const struct hss_samples *samples = &fast->samples;
     double start = hss_clock_steady();
     if (!split(fast, settings, error))
         return false;
@@ -151,91 +176,9 @@ bool hss_fast_predict(struct hss_fast *fast, const struct hss_recon_settings *se
     if (!learn(fast, error))
         return false;
     report->learn_seconds = hss_clock_steady() - start - report->split_seconds;
-    if (!hss_system_alloc(system, samples, &fast->maps, &fast->plane->data, error))
-        return false;
-
-    hss_system_measure(system);
-    hss_system_use(system, false);
-    system->strength = STRENGTH_OVER_NOISE * samples->outer_power;
-    float noise = known_noise(fast);
-    for (size_t round = 0; round < VISIBLE_ROUNDS; round++) {
-        if (!refine(fast, VISIBLE_TOLERANCE, error))
-            return false;
-        if (round != NOISE_ROUND)
-            continue;
-        /* What the coils' redundancy cannot explain is noise, however far the signal reaches. */
-        if (!(noise > 0)) {
-            hss_system_measure(system);
-            noise = typical_misfit(system);
-        }
-        float share = fmaxf(noise / samples->outer_power, LEAST_NOISE_SHARE);
-        system->strength = STRENGTH_OVER_NOISE * samples->outer_power * powf(share, NOISE_TRUST);
-    }
-    hss_system_measure(system);
-    report->noise_variance = (double)noise / samples->scale / samples->scale;
-    return true;
-}
-
-struct filling {
-    const struct hss_samples *samples;
-    struct hss_kspace *data;
-    size_t count;
-    uint32_t *positions;
-    float complex *estimates; /* [virtual coil][count] */
-    float complex *scratch;   /* [lane][coil][FILL_CHUNK] */
-};
-
-static void fill_chunk(void *context, size_t chunk, size_t lane)
-{
-    const struct filling *job = context;
-    size_t coils = job->data->coils, first = chunk * FILL_CHUNK;
-    size_t count = hss_size_min(FILL_CHUNK, job->count - first);
-    float complex *unmixed = job->scratch + lane * coils * FILL_CHUNK;
-    hss_matrix_multiply(coils, count, job->samples->coils,
-                        (struct hss_factor){job->samples->mixing, coils, HSS_MATRIX_ADJOINT},
-                        (struct hss_factor){job->estimates + first, job->count, HSS_MATRIX_AS_IS},
-                        0, unmixed, FILL_CHUNK);
-    float unscale = 1 / job->samples->scale;
-    for (size_t coil = 0; coil < coils; coil++) {
-        float complex *values = job->data->values + coil * job->data->rows * job->data->columns;
-        for (size_t i = 0; i < count; i++)
-            values[job->positions[first + i]] = unscale * unmixed[coil * FILL_CHUNK + i];
-    }
-}
-
-/* Writes the missing positions only, so measurements stay as they are. */
-static bool fill_missing(struct hss_fast *fast, struct hss_error *error)
-{
-    struct hss_kspace *data = &fast->plane->data;
-    size_t positions = data->rows * data->columns, size = sizeof(float complex);
-    struct filling job = {
-        .samples = &fast->samples,
-        .data = data,
-        .positions = hss_alloc_uncleared(positions, sizeof *job.positions, error),
-        .scratch =
-            hss_alloc_uncleared(hss_parallel_lanes() * data->coils * FILL_CHUNK, size, error),
-    };
-    struct hss_encoding *encoding = NULL;
-    if (!job.positions || !job.scratch)
-        goto out;
-    for (size_t i = 0; i < positions; i++)
-        if (data->mask[i] == HSS_SAMPLE_MISSING)
-            job.positions[job.count++] = (uint32_t)i;
-    job.estimates = hss_alloc_uncleared(fast->samples.coils * job.count, size, error);
-    if (job.estimates)
-        encoding = hss_encoding_create(&fast->maps, data->rows, data->columns, job.positions,
-                                       job.count, error);
-    if (!encoding)
-        goto out;
-    hss_encoding_forward(encoding, fast->system.images, job.estimates);
-    hss_parallel((job.count + FILL_CHUNK - 1) / FILL_CHUNK, fill_chunk, &job);
-out:;
-    bool ok = encoding != NULL;
-    hss_encoding_destroy(encoding);
-    free(job.estimates);
-    free(job.scratch);
-    free(job.positions);
-    return ok;
+    return hss_system_alloc(&fast->system, &fast->samples, &fast->maps, &fast->plane->data,
+                            error) &&
+           solve_visible(fast, error);
 }
 
 static bool finish(struct hss_fast *fast, struct hss_error *error)
@@ -255,7 +198,7 @@ static bool finish(struct hss_fast *fast, struct hss_error *error)
     report->strength = system->strength / samples->outer_power;
     report->iterations = (uint32_t)system->iterations;
     report->residual = system->cg.last_residual / samples->scale;
-    return fill_missing(fast, error);
+    return hss_fill_missing(&fast->plane->data, samples, &fast->maps, system->images, error);
 }
 
 void hss_fast_free(struct hss_fast *fast)

@@ -1,5 +1,6 @@
 libhssrecon_a_SOURCES += src/recon/fast/encoding.c src/recon/fast/encoding.h \
 	src/recon/fast/encoding_kernels.h src/recon/fast/fast.c src/recon/fast/fast.h \
+	src/recon/fast/fill.c src/recon/fast/fill.h \
 	src/recon/fast/grid.h src/recon/fast/maps.c src/recon/fast/maps.h \
 	src/recon/fast/maps_kernels.h src/recon/fast/operator.c src/recon/fast/operator.h \
 	src/recon/fast/ridge.c src/recon/fast/ridge.h src/recon/fast/ridge_kernels.h \

@@ -12,7 +12,14 @@
 #define SMOOTH_REACH 12
 #define LEAST_KNOTS ((size_t)32)
 #define MOST_TERMS ((size_t)2 * SMOOTH_REACH + 1)
+
+/* Any fold-over earns a second map. Few bodies fold twice, so a third needs a larger share. */
 #define FREE_PENALTY 0.1F
+#define SECOND_MAP_SHARE 0.002
+#define THIRD_MAP_SHARE 0.03
+/* A second direction that the operator all but ignores is tissue, and not the windows' blur. */
+#define FOLDED_PENALTY 0.01F
+#define FOLDED_SHARE 0.07
 
 /* Real fields over the grid, as [term down][term across][item] in the basis of hss_maps_row. */
 struct series {
@@ -22,6 +29,7 @@ struct series {
 
 struct finder {
     struct hss_maps *maps;
+    size_t coils;
     struct series matrix, smooth;
     float *basis;
     float *scratch;
@@ -148,7 +156,7 @@ static bool find_on_grid(struct finder *finder, struct hss_grid grid, size_t cou
     size_t step = HSS_MOST_KNOT_STEP;
     while (step > 1 && grid.height / step < LEAST_KNOTS)
         step /= 2;
-    size_t coils = finder->smooth.items / 2, pixels = hss_grid_pixels(grid) / step;
+    size_t coils = finder->coils, pixels = hss_grid_pixels(grid) / step;
     hss_maps_free(maps);
     *maps = (struct hss_maps){
         .grid = grid,
@@ -170,19 +178,29 @@ static bool find_on_grid(struct finder *finder, struct hss_grid grid, size_t cou
     return ok;
 }
 
-static size_t count_needed(const struct hss_maps *maps)
+/* The share of the grid in which a map's penalty is under `limit`. */
+static double free_share(const struct hss_maps *maps, size_t map, float limit)
 {
-    /* Any fold-over earns a second map. Few bodies fold twice, so a third needs a larger share. */
-    static const double least_share[HSS_MOST_MAPS] = {0, 0.002, 0.03};
-    size_t pixels = maps->knots * maps->grid.width, count = 1;
-    for (; count < maps->count; count++) {
-        size_t free_pixels = 0;
-        for (size_t i = 0; i < pixels; i++)
-            free_pixels += maps->penalty[count * pixels + i] < FREE_PENALTY;
-        if ((double)free_pixels < least_share[count] * (double)pixels)
-            break;
-    }
-    return count;
+    size_t pixels = maps->knots * maps->grid.width, free_pixels = 0;
+    for (size_t i = 0; map < maps->count && i < pixels; i++)
+        free_pixels += maps->penalty[map * pixels + i] < limit;
+    return (double)free_pixels / (double)pixels;
+}
+
+/* The matrices are smooth, so a coarse grid shows how many maps there are. */
+static bool find_those_needed(struct finder *finder, struct hss_grid grid, struct hss_error *error)
+{
+    struct hss_maps *maps = finder->maps;
+    struct hss_grid coarse = {2 * HSS_GRID_STEP, 2 * HSS_GRID_STEP};
+    if (!find_on_grid(finder, coarse, hss_size_min(finder->coils, HSS_MOST_MAPS), error))
+        return false;
+    size_t count = 1 + (free_share(maps, 1, FREE_PENALTY) > SECOND_MAP_SHARE) +
+                   (free_share(maps, 2, FREE_PENALTY) > THIRD_MAP_SHARE);
+    bool folded = free_share(maps, 1, FOLDED_PENALTY) > FOLDED_SHARE;
+    if (!find_on_grid(finder, grid, count, error))
+        return false;
+    maps->folded = folded;
+    return true;
 }
 
 bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss_operator *learned,
@@ -190,7 +208,7 @@ bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss
 {
     *maps = (struct hss_maps){0};
     size_t coils = block->coils;
-    struct finder finder = {.maps = maps};
+    struct finder finder = {.maps = maps, .coils = coils};
     bool ok = false;
     if (!series_alloc(&finder.matrix, learned->shape.window - 1, coils * coils, error) ||
         !series_alloc(&finder.smooth, SMOOTH_REACH, 2 * coils, error))
@@ -200,12 +218,7 @@ bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss
     finder.scratch_floats = hss_size_round_up(
         hss_maps_scratch(coils, HSS_MOST_MAPS) + MOST_TERMS * coils * (coils + 2), 16);
     finder.scratch = hss_alloc(hss_parallel_lanes() * finder.scratch_floats, sizeof(float), error);
-
-    /* The matrices are smooth, so a coarse grid shows how many maps there are. */
-    struct hss_grid coarse = {2 * HSS_GRID_STEP, 2 * HSS_GRID_STEP};
-    ok = finder.scratch &&
-         find_on_grid(&finder, coarse, hss_size_min(coils, HSS_MOST_MAPS), error) &&
-         find_on_grid(&finder, grid, count_needed(maps), error);
+    ok = finder.scratch && find_those_needed(&finder, grid, error);
 out:
     free(finder.scratch);
     free(finder.smooth.coefficients);

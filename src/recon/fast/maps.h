@@ -14,6 +14,7 @@
 struct hss_maps {
     struct hss_grid grid;
     size_t coils, count;
+    bool folded; /* the second map holds a good part of the body */
     /* The maps are smooth, and reading them whole would cost more than the transforms. So they are
      * kept at knots, which are rows this far apart, and are cubic splines between. */
     size_t knot_step, knots;

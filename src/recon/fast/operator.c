@@ -11,15 +11,20 @@
 /* The rounds invert a matrix each, at a cost of the window's side to the sixth power. */
 #define MOST_ROUND_FEATURES ((size_t)256)
 /* A fully sampled region with this many windows teaches the operator alone. */
-#define CALIBRATION_WINDOWS ((size_t)400)
+#define CALIBRATION_WINDOWS ((size_t)200)
 /* Windows wrap around the block, so the completion is poor this near its border. */
 #define RIM ((size_t)4)
 #define THRESHOLD_OVER_NOISE 5
+
 #define LEAST_ROUNDS ((size_t)6)
-#define ROUNDS_FOR_EMPTY_CENTRE ((size_t)60)
+#define ROUNDS_FOR_EMPTY_CENTRE ((size_t)120)
+#define STEPS_A_ROUND ((size_t)10)
+#define MOMENTUM 0.8F
+/* Of the Gram matrix's trace: the threshold in the first round and in the last. */
 #define FIRST_SHARE 1e-3F
 #define LAST_SHARE 1e-5F
-#define STEPS_A_ROUND ((size_t)8)
+/* Of the block, over the second half of the rounds. */
+#define MOST_DRIFT 0.1
 
 struct region {
     size_t top, left, rows, columns;
@@ -158,51 +163,101 @@ static size_t count_rounds(const struct hss_kspace *block)
     return LEAST_ROUNDS + ROUNDS_FOR_EMPTY_CENTRE * missing / (rows * columns);
 }
 
+/* Carries the samples on in the direction that they last moved. Acquired ones never move. */
+static void add_momentum(float *values, float *previous, size_t length, float momentum)
+{
+    for (size_t i = 0; i < length; i++) {
+        float value = values[i];
+        values[i] += momentum * (value - previous[i]);
+        previous[i] = value;
+    }
+}
+
+/* A centre that is still moving at the end is not determined by the samples, and the image would
+ * look plausible but be wrong. */
+static bool check_settled(const float *values, const float *halfway, size_t length, float noise,
+                          struct hss_error *error)
+{
+    double moved = 0, power = 0;
+    for (size_t i = 0; i < length; i++) {
+        moved += (values[i] - halfway[i]) * (values[i] - halfway[i]);
+        power += values[i] * values[i];
+    }
+    if (moved <= MOST_DRIFT * MOST_DRIFT * power || moved <= noise * (double)length)
+        return true;
+    return hss_fail(error, HSS_UNRECOVERABLE,
+                    "the scan cannot be unaliased: the centre of k-space is too thinly sampled "
+                    "for these coils to determine it");
+}
+
+/* `history` holds two copies of the packed block. */
+static bool alternate(struct learner *learner, const struct hss_kspace *block, float noise,
+                      struct hss_cg *cg, float *history, const struct hss_monitor *monitor,
+                      struct hss_error *error)
+{
+    size_t rounds = count_rounds(block), length = cg->length;
+    float *values = (float *)learner->packed, *previous = history, *halfway = history + length;
+    struct hss_cg_problem problem = {
+        .apply = apply_penalty, .context = learner, .steps = STEPS_A_ROUND};
+    for (size_t round = 0; round < rounds; round++) {
+        /* At first the gaps look like signal, so only the strongest directions can be trusted. */
+        float share =
+            FIRST_SHARE * powf(LAST_SHARE / FIRST_SHARE, (float)round / (float)(rounds - 1));
+        if (!hss_monitor_step(monitor, "learn", 0, error) ||
+            !soft_null_space(learner, inner_region(block), THRESHOLD_OVER_NOISE * noise, share,
+                             error))
+            return false;
+        hss_hankel_map_set(learner->map, learner->matrix);
+        if (!hss_cg_solve(cg, &problem, values, error))
+            return false;
+        add_momentum(values, previous, length, round > 0 && round + 2 < rounds ? MOMENTUM : 0);
+        if (round == rounds / 2)
+            memcpy(halfway, previous, length * sizeof *halfway);
+    }
+    return check_settled(values, halfway, length, noise, error);
+}
+
 static bool complete_block(struct learner *learner, struct hss_kspace *block, float noise,
                            const struct hss_monitor *monitor, struct hss_error *error)
 {
     const struct hss_hankel *shape = &learner->shape;
-    size_t positions = block->rows * block->columns, rounds = count_rounds(block);
+    size_t positions = block->rows * block->columns, length = 2 * hss_hankel_values(shape);
     struct hss_cg cg = {0};
-    float *free_share = hss_alloc(2 * positions, sizeof *free_share, error);
+    float *weights = hss_alloc(2 * positions, sizeof *weights, error);
+    float *history = hss_alloc(2 * length, sizeof *history, error);
     learner->map = hss_hankel_map_create(shape, HSS_HANKEL_CIRCULAR, error);
-    bool ok = free_share && learner->map && hss_cg_alloc(&cg, 2 * hss_hankel_values(shape), error);
+    bool ok = weights && history && learner->map && hss_cg_alloc(&cg, length, error);
     if (!ok)
         goto out;
     for (size_t i = 0; i < positions; i++)
         if (block->mask[i] == HSS_SAMPLE_MISSING)
-            free_share[i] = 1 / (float)(shape->window * shape->window);
-    set_spectral_ridge(block, noise, free_share + positions);
+            weights[i] = 1 / (float)(shape->window * shape->window);
+    set_spectral_ridge(block, noise, weights + positions);
     learner->weights =
-        (struct hss_hankel_weights){.after = free_share, .diagonal = free_share + positions};
-
-    struct hss_cg_problem problem = {
-        .apply = apply_penalty, .context = learner, .steps = STEPS_A_ROUND};
-    for (size_t round = 0; ok && round < rounds; round++) {
-        /* At first the gaps look like signal, and only the strongest directions can be trusted. */
-        float share =
-            FIRST_SHARE * powf(LAST_SHARE / FIRST_SHARE, (float)round / (float)(rounds - 1));
-        ok = hss_monitor_step(monitor, "learn", 0, error) &&
-             soft_null_space(learner, inner_region(block), THRESHOLD_OVER_NOISE * noise, share,
-                             error);
-        if (ok)
-            hss_hankel_map_set(learner->map, learner->matrix);
-        ok = ok && hss_cg_solve(&cg, &problem, (float *)learner->packed, error);
-    }
+        (struct hss_hankel_weights){.after = weights, .diagonal = weights + positions};
+    ok = alternate(learner, block, noise, &cg, history, monitor, error);
     hss_hankel_unpack(shape, learner->packed, 1, block->mask, block->values);
 out:
     hss_cg_free(&cg);
     hss_hankel_map_destroy(learner->map);
-    free(free_share);
+    free(history);
+    free(weights);
     return ok;
 }
 
 bool hss_operator_learn(struct hss_operator *learned, struct hss_kspace *block, float noise,
                         const struct hss_monitor *monitor, struct hss_error *error)
 {
-    size_t window = hss_size_min(WINDOW, (hss_size_min(block->rows, block->columns) + 1) / 2);
-    const struct hss_hankel shape = {block->coils, block->rows, block->columns, window};
-    size_t features = hss_hankel_features(&shape), span = 2 * window - 1;
+    struct hss_hankel shape = {block->coils, block->rows, block->columns, WINDOW};
+    struct region region = calibration_region(block);
+    bool calibrated = (region.rows == block->rows && region.columns == block->columns) ||
+                      count_windows(region, WINDOW) >= CALIBRATION_WINDOWS;
+    /* The window stays as the rounds had it: a wider one would learn their errors as signal. */
+    if (!calibrated && hss_hankel_features(&shape) > MOST_ROUND_FEATURES)
+        shape.window--;
+    shape.window = hss_size_min(shape.window, (hss_size_min(block->rows, block->columns) + 1) / 2);
+
+    size_t features = hss_hankel_features(&shape), span = 2 * shape.window - 1;
     struct learner learner = {
         .shape = shape,
         .packed = hss_alloc(hss_hankel_values(&shape), sizeof(float complex), error),
@@ -212,23 +267,13 @@ bool hss_operator_learn(struct hss_operator *learned, struct hss_kspace *block, 
     learned->shape = shape;
     learned->taps = hss_alloc(span * span * shape.coils * hss_hankel_depth(&shape),
                               sizeof *learned->taps, error);
-    bool ok = false;
-    if (!learner.packed || !learner.root || !learner.matrix || !learned->taps)
+    bool ok = learner.packed && learner.root && learner.matrix && learned->taps;
+    if (!ok)
         goto out;
     hss_hankel_pack(&shape, block->values, 1, learner.packed);
-
-    struct region region = calibration_region(block);
-    bool whole = region.rows == block->rows && region.columns == block->columns;
-    if (!whole && count_windows(region, window) < CALIBRATION_WINDOWS) {
-        while (learner.shape.window > 3 &&
-               hss_hankel_features(&learner.shape) > MOST_ROUND_FEATURES)
-            learner.shape.window--;
-        if (!complete_block(&learner, block, noise, monitor, error))
-            goto out;
-        learner.shape = shape;
-        region = inner_region(block);
-    }
-    ok = soft_null_space(&learner, region, THRESHOLD_OVER_NOISE * noise, 0, error);
+    ok = (calibrated || complete_block(&learner, block, noise, monitor, error)) &&
+         soft_null_space(&learner, calibrated ? region : inner_region(block),
+                         THRESHOLD_OVER_NOISE * noise, 0, error);
     if (ok)
         hss_hankel_taps(&shape, learner.matrix, learned->taps);
 out:

@@ -17,11 +17,12 @@ struct hss_ridge {
     const struct hss_maps *maps;
     const struct hss_ridge_kernels *kernels;
     struct hss_ridge_rows rows;
-    size_t bands;     /* of all the maps */
-    float *stencils;  /* [row][lag][pitch], for the first map */
-    float *weights;   /* [map][row][length], for the others */
-    float *scratch;   /* [lane][SCRATCH_ROWS][pitch] */
-    double *products; /* [band] */
+    size_t stencil_rows; /* of the maps that have patches */
+    size_t bands;        /* of all the maps */
+    float *stencils;     /* [row][lag][pitch] */
+    float *weights;      /* [row][length], for the rest */
+    float *scratch;      /* [lane][SCRATCH_ROWS][pitch] */
+    double *products;    /* [band] */
 };
 
 struct pass {
@@ -43,15 +44,17 @@ struct hss_ridge *hss_ridge_create(const struct hss_maps *maps, struct hss_error
     if (!ridge)
         return NULL;
     size_t pitch = pitch_of(maps->grid), rows = maps->count * maps->grid.height;
+    size_t stencil_rows = (maps->folded ? 2 : 1) * maps->grid.height;
     *ridge = (struct hss_ridge){
+        .stencil_rows = stencil_rows,
         .maps = maps,
         .kernels = HSS_KERNELS(hss_ridge_kernels),
         .rows = {2 * maps->grid.width, pitch},
         .bands = rows / BAND,
         .stencils =
-            hss_alloc_uncleared(maps->grid.height * HSS_RIDGE_LAGS * pitch, sizeof(float), error),
-        .weights = hss_alloc_uncleared((rows - maps->grid.height) * 2 * maps->grid.width,
-                                       sizeof(float), error),
+            hss_alloc_uncleared(stencil_rows * HSS_RIDGE_LAGS * pitch, sizeof(float), error),
+        .weights =
+            hss_alloc_uncleared((rows - stencil_rows) * 2 * maps->grid.width, sizeof(float), error),
         .scratch = hss_alloc(hss_parallel_lanes() * SCRATCH_ROWS * pitch, sizeof(float), error),
         .products = hss_alloc(rows / BAND, sizeof(double), error),
     };
@@ -74,7 +77,7 @@ void hss_ridge_destroy(struct hss_ridge *ridge)
 
 size_t hss_ridge_memory(struct hss_grid grid)
 {
-    return (grid.height * (HSS_RIDGE_LAGS + HSS_MOST_MAPS) + 16 * SCRATCH_ROWS) * pitch_of(grid) *
+    return (grid.height * (2 * HSS_RIDGE_LAGS + 1) + 16 * SCRATCH_ROWS) * pitch_of(grid) *
            sizeof(float);
 }
 
@@ -135,7 +138,7 @@ static void adapt_stencils(const struct pass *pass, size_t band, size_t lane)
 
 static float *weight_row(const struct hss_ridge *ridge, size_t row)
 {
-    return ridge->weights + (row - ridge->maps->grid.height) * ridge->rows.length;
+    return ridge->weights + (row - ridge->stencil_rows) * ridge->rows.length;
 }
 
 static void adapt_weights(const struct pass *pass, size_t band, size_t lane)
@@ -149,15 +152,15 @@ static void adapt_weights(const struct pass *pass, size_t band, size_t lane)
     }
 }
 
-static bool of_first_map(const struct hss_ridge *ridge, size_t band)
+static bool has_stencils(const struct hss_ridge *ridge, size_t band)
 {
-    return band * BAND < ridge->maps->grid.height;
+    return band * BAND < ridge->stencil_rows;
 }
 
 static void adapt_band(void *context, size_t band, size_t lane)
 {
     const struct pass *pass = context;
-    (of_first_map(pass->ridge, band) ? adapt_stencils : adapt_weights)(pass, band, lane);
+    (has_stencils(pass->ridge, band) ? adapt_stencils : adapt_weights)(pass, band, lane);
 }
 
 void hss_ridge_adapt(struct hss_ridge *ridge, const float complex *images, float floor)
@@ -170,7 +173,7 @@ static void add_band(void *context, size_t band, size_t lane)
     const struct pass *pass = context;
     const struct hss_ridge *ridge = pass->ridge;
     size_t width = ridge->maps->grid.width, step = ridge->maps->knot_step;
-    const float *image = of_first_map(ridge, band) ? load_band(pass, band, lane, 2, 2) : NULL;
+    const float *image = has_stencils(ridge, band) ? load_band(pass, band, lane, 2, 2) : NULL;
     double product = 0;
     for (size_t row = band * BAND; row < (band + 1) * BAND; row++) {
         size_t nearest_knot = row_near(ridge, row, (ptrdiff_t)step / 2) / step;

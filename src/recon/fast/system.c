@@ -10,8 +10,11 @@
 #define CONFINEMENT 0.3F
 /* The ridge adapts to the new strength, which carries a step further than its slope foretells. */
 #define TUNING_GAIN 0.7
+/* In the strength's logarithm. Held-out groups leave wider gaps than the scan has, so they favour
+ * too strong a ridge and may only correct what the noise suggests. */
 #define LONGEST_TUNING_STEP 0.3
 
+/* A solve that starts near its goal still brings the residual down to this share. */
 #define LEAST_FALL 0.7
 
 /* y = a x + b y */
