@@ -8,6 +8,8 @@
 /* A peak contradicts the header if it is this far away, and this much stronger. */
 #define PLAIN_DISTANCE 3
 #define PLAIN_RATIO 6
+/* Of the matrix. Partial Fourier leaves out an eighth or more. */
+#define FULL_SPAN 0.9
 
 /* What the lines say about one step. */
 struct evidence {
@@ -101,9 +103,10 @@ static bool peak_contradicts(const struct evidence *evidence, size_t centre)
 static bool check_centre(const struct evidence *evidence, size_t step, size_t size, size_t centre,
                          struct hss_error *error)
 {
-    /* Under a full set of lines, the centre has no bearing on the magnitudes. */
+    /* Lines that span the matrix fit it in one way only, wherever their signal lies. */
+    bool fits = evidence->first + size / 2 >= centre && evidence->last + size / 2 < centre + size;
     if (evidence->occupied == 0 ||
-        (evidence->occupied == size && evidence->first + size / 2 == centre))
+        (fits && (double)(evidence->last - evidence->first + 1) >= FULL_SPAN * (double)size))
         return true;
     if (evidence->users_agree && evidence->user != 0 && evidence->user != centre &&
         distance(evidence->peak, evidence->user) <= distance(evidence->peak, centre))
@@ -136,7 +139,7 @@ static bool choose_centre(const struct evidence *evidence, enum hss_centre choic
     return true;
 }
 
-bool hss_centre_find(struct hss_scan *scan, struct hss_frame *const *frames, size_t count,
+bool hss_centre_find(const struct hss_scan *scan, struct hss_frame *const *frames, size_t count,
                      size_t centre[2], struct hss_error *error)
 {
     const struct hss_encoding *encoding = frames[0]->encoding;

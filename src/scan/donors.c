@@ -13,7 +13,8 @@
 
 bool hss_donors_own(struct hss_frame *frame)
 {
-    bool is_dense = hss_coverage_is_dense(frame, hss_coverage_of_centre(frame));
+    bool is_dense =
+        frame->peak_energy > 0 && hss_coverage_is_dense(frame, hss_coverage_of_centre(frame));
     frame->reference = frame->reference_lines > 0 ? HSS_REFERENCE_SEPARATE
                        : is_dense                 ? HSS_REFERENCE_EMBEDDED
                                                   : HSS_REFERENCE_NONE;
@@ -46,8 +47,8 @@ static bool can_teach(const struct hss_frame *donor, const struct hss_frame *fra
         if (fabs(theirs->field_of_view[dimension] - ours->field_of_view[dimension]) >
             FIELD_OF_VIEW_TOLERANCE * ours->field_of_view[dimension])
             return false;
-    const struct hss_layout *layout = &frame->layout;
-    double kept = (double)layout->readout.width / (double)layout->readout.grid;
+    const struct hss_axis *x = &frame->layout.axes[0];
+    double kept = fmin((double)x->image / (double)x->padded, 1);
     return theirs->field_of_view[0] >=
                (1 - FIELD_OF_VIEW_TOLERANCE) * kept * ours->field_of_view[0] &&
            theirs->field_of_view[0] <= 8 * ours->field_of_view[0];
@@ -82,7 +83,8 @@ static bool pool_along(const struct hss_scan *scan, struct hss_frame *frame, enu
     for (int offset = -POOL_REACH; offset <= POOL_REACH; offset++) {
         key[along] = (uint16_t)(frame->key[along] + offset);
         const struct hss_frame *other = hss_frame_find(scan, key);
-        if (other && other->layout.planes > 0 && other->channels == frame->channels) {
+        if (other && other->layout.planes > 0 && other->peak_energy > 0 &&
+            other->channels == frame->channels) {
             pool[count++] = other;
             cover |= hss_coverage_of_centre(other);
         }

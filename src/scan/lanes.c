@@ -8,6 +8,7 @@
 #include "scan/plane.h"
 
 #define MOST_LANES ((size_t)512)
+#define MOST_HELPERS ((size_t)16)
 #define TEND_SECONDS 0.05
 
 struct lane {
@@ -25,7 +26,7 @@ struct hss_lanes {
     struct hss_stores *stores;
     atomic_bool halt;
     /* For the pipeline's thread only. */
-    size_t plane_bytes, view_bytes, reserved_bytes, started;
+    size_t plane_bytes, shared_bytes, reserved_bytes, started;
 
     pthread_mutex_t lock; /* for all that follows, and for the images' progress */
     pthread_cond_t changed;
@@ -271,17 +272,20 @@ struct hss_tally hss_lanes_free(struct hss_lanes *all)
 
 static size_t fixed_bytes(const struct hss_lanes *all)
 {
-    return all->stores->scan.index_bytes + all->view_bytes;
+    return all->stores->scan.index_bytes + all->shared_bytes;
 }
 
 bool hss_lanes_add(struct hss_lanes *all, struct hss_frame *const *frames, size_t count,
                    size_t promised, struct hss_error *error)
 {
     const struct hss_pipeline *pipeline = all->pipeline;
+    /* Idle workers help to load a frame, each with blocks of its own. */
+    size_t helpers = hss_size_min(hss_pool_workers(pipeline->pool), MOST_HELPERS);
     for (size_t i = 0; i < count; i++) {
+        size_t shared = helpers * hss_readouts_memory(frames[i]) +
+                        hss_views_memory(frames[i], pipeline->options);
         all->plane_bytes = hss_size_max(all->plane_bytes, hss_plane_memory(pipeline, frames[i]));
-        all->view_bytes =
-            hss_size_max(all->view_bytes, hss_views_memory(frames[i], pipeline->options));
+        all->shared_bytes = hss_size_max(all->shared_bytes, shared);
     }
     size_t least = hss_size_add(fixed_bytes(all), all->plane_bytes);
     if (least > pipeline->memory_budget)

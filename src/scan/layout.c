@@ -205,11 +205,13 @@ static void map_to_recon_space(struct hss_frame *frame, size_t dimension)
         axis->field_of_view = whole * (double)axis->image / (double)axis->padded;
 }
 
-static bool check_size(const struct hss_layout *layout, size_t samples, struct hss_error *error)
+static bool check_size(const struct hss_frame *frame, struct hss_error *error)
 {
-    size_t voxels = 1;
+    size_t voxels = 1, samples = 0;
+    for (size_t i = 0; i < frame->line_count; i++)
+        samples += frame->lines[i].samples;
     for (size_t dimension = 0; dimension < 3; dimension++) {
-        const struct hss_axis *axis = &layout->axes[dimension];
+        const struct hss_axis *axis = &frame->layout.axes[dimension];
         size_t length = hss_size_max(hss_size_max(axis->encoded, axis->padded), axis->image);
         if (length > LONGEST_AXIS)
             return hss_fail(error, HSS_TOO_LARGE,
@@ -220,7 +222,7 @@ static bool check_size(const struct hss_layout *layout, size_t samples, struct h
     }
     if (voxels > MOST_VOXELS || voxels > MOST_VOXELS_PER_SAMPLE * samples)
         return hss_fail(error, HSS_TOO_LARGE,
-                        "the matrix has %zu voxels for %zu acquired samples; the limits are %zu "
+                        "the matrix has %zu voxels for %zu samples; the limits are %zu "
                         "voxels, and %d for each sample",
                         voxels, samples, MOST_VOXELS, MOST_VOXELS_PER_SAMPLE);
     return true;
@@ -289,7 +291,7 @@ bool hss_layout_frame(struct hss_scan *scan, struct hss_frame *frame, const size
         return false;
     for (size_t dimension = 0; dimension < 3; dimension++)
         map_to_recon_space(frame, dimension);
-    if (!check_size(layout, all.samples, error))
+    if (!check_size(frame, error))
         return false;
     plan_planes(layout, &all, scan->options);
     return read_centre_head(scan->fd, frame, error);

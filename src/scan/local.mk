@@ -11,4 +11,5 @@ libhssrecon_a_SOURCES += src/scan/arrays.c src/scan/arrays.h src/scan/centre.c \
 	src/scan/readouts.c src/scan/readouts.h src/scan/reference.c src/scan/reference.h \
 	src/scan/scan.h src/scan/spool.c src/scan/spool.h src/scan/summary.c src/scan/summary.h \
 	src/scan/survey.c src/scan/views.c src/scan/views.h
-check_PROGRAMS += tests/unit/scan/options_test
+check_PROGRAMS += tests/unit/scan/extent_test tests/unit/scan/options_test \
+	tests/unit/scan/pipeline_test

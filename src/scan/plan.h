@@ -26,7 +26,7 @@ bool hss_survey(const struct hss_scan *scan, struct hss_frame *frame,
 /* The encoding's limits of a step, or NULL where the writer has left them unset. */
 const struct hss_limit *hss_step_limit(const struct hss_encoding *encoding, size_t step);
 /* The step counters at the centre of k-space, for surveyed frames of one encoding space. */
-bool hss_centre_find(struct hss_scan *scan, struct hss_frame *const *frames, size_t count,
+bool hss_centre_find(const struct hss_scan *scan, struct hss_frame *const *frames, size_t count,
                      size_t centre[2], struct hss_error *error);
 
 /* layout.c */

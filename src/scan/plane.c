@@ -213,27 +213,31 @@ struct hss_piece *hss_plane_make(const struct hss_pipeline *pipeline,
     return NULL;
 }
 
+static size_t memory_of(const struct hss_pipeline *pipeline, const struct hss_frame *frame,
+                        size_t index)
+{
+    struct hss_plane_axes axes = hss_plane_axes(&frame->layout, index);
+    size_t coils = hss_coils_live(frame), rows = axes.rows.encoded, columns = axes.columns.encoded;
+    size_t plane = rows * columns * (coils * sizeof(float complex) + 2);
+    size_t reference = HSS_REFERENCE_SIDE * HSS_REFERENCE_SIDE * coils * sizeof(float complex);
+    size_t piece = hss_slab_offset(frame, pipeline->options, index, HSS_SLAB_COUNT);
+    /* These come one after the other. */
+    const size_t stages[] = {
+        hss_readouts_memory(frame),
+        frame->layout.is_volume ? plane : 0,
+        hss_magnitude_memory(&axes, hss_size_max(hss_pool_workers(pipeline->pool), 1)),
+        pipeline->solver ? 0 : hss_recon_memory(coils, rows, columns, &pipeline->options->recon),
+        hss_combine_memory(&axes),
+    };
+    size_t most = 0;
+    for (size_t i = 0; i < HSS_COUNT(stages); i++)
+        most = hss_size_max(most, stages[i]);
+    return hss_size_add(plane + reference + piece, most);
+}
+
 size_t hss_plane_memory(const struct hss_pipeline *pipeline, const struct hss_frame *frame)
 {
     const struct hss_layout *layout = &frame->layout;
-    size_t coils = hss_coils_live(frame), most = 0;
-    size_t threads = hss_size_max(hss_pool_workers(pipeline->pool), 1);
-    /* The first plane, and the first echo plane. */
-    for (size_t index = 0; index < hss_plane_count(frame); index += layout->planes) {
-        struct hss_plane_axes axes = hss_plane_axes(layout, index);
-        size_t rows = axes.rows.encoded, columns = axes.columns.encoded;
-        size_t plane = rows * columns * (coils * sizeof(float complex) + 2);
-        size_t reference = HSS_REFERENCE_SIDE * HSS_REFERENCE_SIDE * coils * sizeof(float complex);
-        /* Loading, solving and combining come one after the other. */
-        size_t passing = hss_size_max(layout->is_volume ? plane : 0, hss_combine_memory(&axes));
-        passing = hss_size_max(passing, hss_magnitude_memory(&axes, threads));
-        if (!pipeline->solver)
-            passing = hss_size_max(
-                passing, hss_recon_memory(coils, rows, columns, &pipeline->options->recon));
-        size_t piece = hss_slab_offset(frame, pipeline->options, index, HSS_SLAB_COUNT);
-        most = hss_size_max(most, hss_size_add(plane + reference + piece, passing));
-        if (index > 0)
-            break;
-    }
-    return hss_size_add(most, hss_readouts_memory(&layout->readout, coils));
+    return hss_size_max(memory_of(pipeline, frame, 0),
+                        layout->echo_planes > 0 ? memory_of(pipeline, frame, layout->planes) : 0);
 }

@@ -25,9 +25,11 @@ static size_t block_positions(const struct hss_readout *readout, size_t coils)
     return hss_size_min(bytes / position_bytes(readout, coils) + 1, MOST_BLOCK_POSITIONS);
 }
 
-size_t hss_readouts_memory(const struct hss_readout *readout, size_t coils)
+size_t hss_readouts_memory(const struct hss_frame *frame)
 {
-    return 5 * block_positions(readout, coils) * position_bytes(readout, coils);
+    const struct hss_readout *readout = &frame->layout.readout;
+    size_t positions = hss_size_min(block_positions(readout, frame->channels), frame->line_count);
+    return 4 * positions * position_bytes(readout, frame->channels);
 }
 
 bool hss_readouts_index(struct hss_readouts *readouts, struct hss_error *error)

@@ -36,7 +36,7 @@ void hss_readouts_free(struct hss_readouts *readouts);
 bool hss_readouts_walk(const struct hss_readouts *readouts, hss_block_sink *sink, void *context,
                        const struct hss_monitor *monitor, struct hss_error *error);
 
-/* What each thread of a walk needs, sink included. */
-size_t hss_readouts_memory(const struct hss_readout *readout, size_t coils);
+/* What each thread of a walk over the frame's lines needs, sink included. */
+size_t hss_readouts_memory(const struct hss_frame *frame);
 
 #endif

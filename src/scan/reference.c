@@ -88,7 +88,7 @@ static struct hss_readout readout_for(const struct hss_frame *frame, const struc
         return readout;
     }
     /* A stretch that is acquired on both sides, and crops to a whole number of samples. */
-    double kept = fmin((double)readout.width / (double)readout.grid / ratio, 1), least = INFINITY;
+    double kept = (double)readout.width / (double)readout.grid / ratio, least = INFINITY;
     double half = fmin(centre->centre - centre->first, centre->end - centre->centre);
     size_t longest = (size_t)fmax(fmin(2 * half, HSS_REFERENCE_SIDE / kept), 1);
     for (size_t grid = longest; grid > longest / 2; grid--) {

@@ -197,11 +197,18 @@ def test_a_wrong_centre_under_partial_fourier_is_ambiguous(daemon, witness, wron
 
 
 def test_a_spike_or_other_use_of_the_user_counters_does_not_move_the_centre(daemon):
-    scan = make(acceleration=2)
+    scan = make(acceleration=2).keep_lines(0, 30)
     scan.readouts[2].data[0, 7] = 1000
     for readout in scan.readouts:
         readout["user"][5] = 77
     assert run(daemon, scan, method="zero-filled").view("mask")[0, 0, 0, 14:26].all()
+
+
+def test_an_echo_off_the_centre_of_a_full_extent_is_no_contradiction(daemon):
+    full, scan = make(), make(acceleration=2, centre=20)
+    for readout in scan.readouts:
+        readout.set_data(full.readouts[(readout[STEP_1] + 4) % 40].data)
+    assert error(run(daemon, scan).pixels, scan.truth) < CLOSE
 
 
 @pytest.mark.parametrize("limit", [None, {"center": 0}, {"center": 19}, {"maximum": 0, "center": 0}])

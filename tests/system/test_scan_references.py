@@ -47,8 +47,9 @@ def test_a_separate_reference_may_be_short_and_numbered_from_its_own_start(daemo
     check(daemon, scan, "separate")
 
 
-def test_a_reference_may_have_an_encoding_space_of_its_own(daemon):
-    scan = make(acceleration=2, reference="none", oversampling=(2, 1, 1))
+@pytest.mark.parametrize("first_sample", [0, 24])
+def test_a_reference_may_have_an_encoding_space_of_its_own(daemon, first_sample):
+    scan = make(acceleration=2, reference="none", oversampling=(2, 1, 1)).keep_samples(first_sample)
     reference = make(acceleration=2, reference="separate")
     scan.header["encoding"].append(copy.deepcopy(reference.encoding))
     scan.readouts += [r.copy(encoding_space_ref=1) for r in reference.readouts if is_reference(r)]
