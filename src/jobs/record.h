@@ -7,10 +7,10 @@
 
 /* A job's part in the daemon's deaths: see recovery.c. */
 struct blame {
-    unsigned points;
-    bool suspect;          /* it runs alone until it finishes a plane */
-    size_t planes_reached; /* the most that any attempt finished */
-    double fraction;       /* how far the last attempt came */
+    unsigned deaths, points; /* since it last finished a plane */
+    bool suspect;            /* it runs alone until it finishes a plane */
+    size_t planes_reached;   /* the most that any attempt finished */
+    double fraction;         /* how far the last attempt came */
 };
 
 struct record {

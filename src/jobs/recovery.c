@@ -2,8 +2,8 @@
  *
  * A job that brings the daemon down must end, but no other may be failed for it, nor for a kill
  * from outside. So jobs that were running together are only suspects, and each is tried alone. One
- * that dies alone gains points, the more so the more the death looks like its own doing. Finishing
- * a new plane clears them. */
+ * that dies alone gains points where the death looks like its own doing: a fatal signal, or a kill
+ * in the same place as the last, as when memory runs out. Finishing a new plane clears it. */
 #include <fcntl.h>
 #include <math.h>
 #include <unistd.h>
@@ -12,12 +12,10 @@
 #include "hssrecon/log.h"
 #include "jobs/queue.h"
 
-#define POINTS_TO_FAIL 24
-#define POINTS_FOR_FATAL_SIGNAL 8
-/* Running out of memory leaves no mark, but unlike a kill from outside it recurs in one place. */
-#define POINTS_FOR_SAME_PLACE 4
-#define POINTS_FOR_OTHER_PLACE 1
-#define SAME_PLACE 0.05 /* in the fraction done */
+#define POINTS_TO_FAIL 6
+#define POINTS_FOR_FATAL_SIGNAL 2
+#define SAME_PLACE 0.05   /* planes */
+#define DEATHS_TO_FAIL 50 /* wherever they fall */
 
 struct inquest {
     struct hss_jobs *jobs;
@@ -57,23 +55,25 @@ static bool read_attempt(const struct hss_jobs *jobs, hss_job_id id, struct atte
         return false;
     bool ok = hss_read_at(fd, attempt, sizeof *attempt, 0, &(struct hss_error){0});
     close(fd);
-    return ok && isfinite(attempt->fraction);
+    return ok && isfinite(attempt->place);
 }
 
 static void apportion(struct blame *blame, const struct attempt *attempt,
                       const struct inquest *inquest)
 {
-    if (attempt->planes_done > blame->planes_reached)
+    if (attempt->planes_done > blame->planes_reached) {
         *blame = (struct blame){.planes_reached = attempt->planes_done};
-    else if (inquest->running == 1 && inquest->fatal_signal)
-        blame->points += POINTS_FOR_FATAL_SIGNAL;
-    else if (inquest->running == 1)
-        blame->points +=
-            blame->points == 0 || fabs(attempt->fraction - blame->fraction) < SAME_PLACE
-                ? POINTS_FOR_SAME_PLACE
-                : POINTS_FOR_OTHER_PLACE;
+    } else if (inquest->running == 1) {
+        blame->deaths++;
+        if (inquest->fatal_signal)
+            blame->points += POINTS_FOR_FATAL_SIGNAL;
+        else if (fabs(attempt->place - blame->place) < SAME_PLACE)
+            blame->points++;
+        else
+            blame->points = 1;
+    }
     blame->suspect = true;
-    blame->fraction = attempt->fraction;
+    blame->place = attempt->place;
 }
 
 static bool judge(void *context, hss_job_id id, struct hss_error *error)
@@ -91,17 +91,16 @@ static bool judge(void *context, hss_job_id id, struct hss_error *error)
     struct record *record = &job->record;
     record->attempts = (unsigned)attempt.number;
     apportion(&record->blame, &attempt, inquest);
-    if (record->blame.points < POINTS_TO_FAIL) {
+    if (record->blame.points < POINTS_TO_FAIL && record->blame.deaths < DEATHS_TO_FAIL) {
         hss_log(HSS_LOG_WARNING, "job %s was interrupted and will run again",
                 hss_job_name(id).text);
         hss_job_save(jobs, job);
         return true;
     }
     struct hss_error cause;
-    hss_error_set(&cause, HSS_CRASHED,
-                  "the daemon %s while it ran this job, in each of %u attempts",
+    hss_error_set(&cause, HSS_CRASHED, "the daemon %s while it ran this job, %u times in a row",
                   inquest->fatal_signal ? "crashed" : "was killed, perhaps for lack of memory,",
-                  record->attempts);
+                  record->blame.deaths);
     fail_job(jobs, job, cause);
     return true;
 }

@@ -21,8 +21,9 @@
 static const char schema[] =
     "BEGIN;"
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, state TEXT NOT NULL, key TEXT,"
-    "  submitted REAL NOT NULL, finished REAL, json TEXT NOT NULL, blame INTEGER NOT NULL,"
-    "  suspect INTEGER NOT NULL, planes_reached INTEGER NOT NULL, fraction REAL NOT NULL);"
+    "  submitted REAL NOT NULL, finished REAL, json TEXT NOT NULL, points INTEGER NOT NULL,"
+    "  suspect INTEGER NOT NULL, planes_reached INTEGER NOT NULL, place REAL NOT NULL,"
+    "  deaths INTEGER NOT NULL);"
     "CREATE INDEX jobs_by_state ON jobs (state, id);"
     "CREATE UNIQUE INDEX jobs_by_key ON jobs (key) WHERE key IS NOT NULL;"
     "CREATE INDEX jobs_by_end ON jobs (finished) WHERE finished IS NOT NULL;"
@@ -215,14 +216,15 @@ bool hss_store_put(struct store *store, const struct record *record, const json_
         return false;
     enum hss_state state = hss_state_has_ended(record->state) ? record->state : HSS_STATE_QUEUED;
     const struct blame *blame = &record->blame;
-    bool ok = change(store, error,
-                     "INSERT INTO jobs VALUES (?1, ?2, nullif(?3, ''), ?4, nullif(?5, 0), ?6, ?7,"
-                     "  ?8, ?9, ?10) ON CONFLICT (id) DO UPDATE SET state = ?2,"
-                     "  finished = nullif(?5, 0), json = ?6, blame = ?7, suspect = ?8,"
-                     "  planes_reached = ?9, fraction = ?10",
-                     "issffsiiif", record->id, hss_state_names[state], record->key,
-                     record->submitted, record->finished, json, (int64_t)blame->points,
-                     (int64_t)blame->suspect, (int64_t)blame->planes_reached, blame->fraction);
+    bool ok =
+        change(store, error,
+               "INSERT INTO jobs VALUES (?1, ?2, nullif(?3, ''), ?4, nullif(?5, 0), ?6, ?7,"
+               "  ?8, ?9, ?10, ?11) ON CONFLICT (id) DO UPDATE SET state = ?2,"
+               "  finished = nullif(?5, 0), json = ?6, points = ?7, suspect = ?8,"
+               "  planes_reached = ?9, place = ?10, deaths = ?11",
+               "issffsiiifi", record->id, hss_state_names[state], record->key, record->submitted,
+               record->finished, json, (int64_t)blame->points, (int64_t)blame->suspect,
+               (int64_t)blame->planes_reached, blame->place, (int64_t)blame->deaths);
     free(json);
     return ok;
 }
@@ -337,7 +339,8 @@ static bool read_record(void *context, sqlite3_stmt *row, struct hss_error *erro
         .blame = {.points = (unsigned)sqlite3_column_int(row, 4),
                   .suspect = sqlite3_column_int(row, 5) != 0,
                   .planes_reached = (size_t)sqlite3_column_int64(row, 6),
-                  .fraction = sqlite3_column_double(row, 7)},
+                  .place = sqlite3_column_double(row, 7),
+                  .deaths = (unsigned)sqlite3_column_int(row, 8)},
     };
     snprintf(record.key, sizeof record.key, "%s", column_text(row, 1));
     hss_record_from_json(&record, column_text(row, 3), &record.error);
@@ -349,7 +352,7 @@ bool hss_store_each_queued(struct store *store, store_visitor *visit, void *cont
                            struct hss_error *error)
 {
     return query(store, read_record, &(struct visit){visit, context}, error,
-                 "SELECT id, key, submitted, json, blame, suspect, planes_reached, fraction"
+                 "SELECT id, key, submitted, json, points, suspect, planes_reached, place, deaths"
                  "  FROM jobs WHERE state = 'queued' ORDER BY id",
                  "");
 }
