@@ -12,7 +12,7 @@
 
 #define EVENT_SECONDS 0.25
 #define FEED_SECONDS 0.25
-#define ATTEMPT_STEP 0.01 /* of the fraction */
+#define ATTEMPT_STEP 0.01 /* planes */
 /* After a full disk a job waits for this much more room, or else tries again after this long. */
 #define RETRY_BYTES ((uint64_t)1 << 20)
 #define RETRY_SECONDS 30.0
@@ -33,11 +33,12 @@ struct driver {
 static void note_attempt(struct driver *driver, const struct hss_progress *progress)
 {
     struct attempt *attempt = &driver->attempt;
+    double place = progress->fraction * (double)progress->planes;
     if (progress->planes_done == attempt->planes_done &&
-        fabs(progress->fraction - attempt->fraction) < ATTEMPT_STEP)
+        fabs(place - attempt->place) < ATTEMPT_STEP)
         return;
     attempt->planes_done = progress->planes_done;
-    attempt->fraction = progress->fraction;
+    attempt->place = place;
     /* Only a crash reads this, and an older figure will do. */
     hss_write_at(driver->attempt_fd, attempt, sizeof *attempt, 0, &(struct hss_error){0});
 }

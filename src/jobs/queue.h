@@ -140,7 +140,7 @@ bool hss_driver_start(struct hss_jobs *jobs, struct job *job);
 /* How far a running job has come: the contents of its JOB_ATTEMPT. */
 struct attempt {
     uint64_t number, planes_done;
-    double fraction;
+    double place; /* in planes, with the finished shares of those under way */
 };
 
 /* Loads the queue, judges the jobs that were running, and clears away what was cut off. */

@@ -10,7 +10,7 @@ struct blame {
     unsigned deaths, points; /* since it last finished a plane */
     bool suspect;            /* it runs alone until it finishes a plane */
     size_t planes_reached;   /* the most that any attempt finished */
-    double fraction;         /* how far the last attempt came */
+    double place;            /* how far the last attempt came, in planes */
 };
 
 struct record {
