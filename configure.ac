@@ -10,6 +10,7 @@ AM_PROG_AR
 AC_PROG_RANLIB
 # Distributions install the tests' Python modules for the system's interpreter.
 AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin:$PATH])
+AC_PATH_PROG([FFTWF_WISDOM], [fftwf-wisdom], [fftwf-wisdom])
 
 PKG_CHECK_MODULES([DEPS], [fftw3f openblas lapacke jansson expat sqlite3 libmicrohttpd gnutls inih
                            libpng zlib libarchive libcurl libsystemd libnats])

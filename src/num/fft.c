@@ -10,11 +10,10 @@
 #include "hssrecon/file.h"
 #include "hssrecon/log.h"
 #include "hssrecon/pool.h"
+#include "num/vector_kernels.h"
 
 /* Transforms that hss_fft_centred does at once: two cache lines of each sample. */
 #define TILE ((size_t)16)
-/* Usual lengths take a tenth of a second. */
-#define MEASURING_SECONDS 1.0
 
 struct hss_fft_plan {
     size_t length;
@@ -27,9 +26,23 @@ static pthread_mutex_t planner = PTHREAD_MUTEX_INITIALIZER;
 static struct hss_fft_plan *_Atomic plans;
 static char wisdom_path[PATH_MAX];
 
+/* Measured by the build, so that a first job need not wait for the usual lengths. FFTW ignores it
+ * on another kind of processor. Called with the lock. */
+static void load_built_in_wisdom(void)
+{
+    static const char wisdom[] = {
+#include "src/num/fftw-wisdom.inc"
+        0};
+    static bool loaded;
+    if (!loaded)
+        fftwf_import_wisdom_from_string(wisdom);
+    loaded = true;
+}
+
 void hss_fft_keep_wisdom(const char *path)
 {
     pthread_mutex_lock(&planner);
+    load_built_in_wisdom();
     snprintf(wisdom_path, sizeof wisdom_path, "%s", path);
     fftwf_import_wisdom_from_filename(path);
     pthread_mutex_unlock(&planner);
@@ -73,7 +86,7 @@ static const struct hss_fft_plan *measure_plan(size_t length, struct hss_error *
     float complex *output = hss_alloc(length, sizeof *output, error);
     if (!plan || !input || !output)
         goto out;
-    fftwf_set_timelimit(MEASURING_SECONDS);
+    load_built_in_wisdom();
     plan->plan = fftwf_plan_dft_1d((int)length, input, output, FFTW_FORWARD,
                                    FFTW_MEASURE | FFTW_WISDOM_ONLY);
     if (!plan->plan) {
@@ -127,6 +140,11 @@ static void copy_lines(const float complex *from, size_t from_step, size_t from_
 {
     typedef float pair __attribute__((vector_size(8), aligned(4), may_alias));
     const pair factor = {factors[0], factors[1]};
+    if (from_step == 1 && to_step == 1 && lines == 1) {
+        HSS_KERNELS(hss_vector_kernels)
+            ->scale_parts(factors, (const float *)from, (float *)to, 2 * count);
+        return;
+    }
     for (size_t i = 0; i < count; i++)
         for (size_t line = 0; line < lines; line++)
             *(pair *)(to + i * to_step + line * to_line) =

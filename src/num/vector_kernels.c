@@ -25,7 +25,20 @@ static void combine(float a, const float *x, float b, float *y, size_t length)
         y[i] = a * x[i] + b * y[i];
 }
 
+static void scale_parts(const float factors[2], const float *x, float *y, size_t length)
+{
+    simd both;
+    for (size_t i = 0; i < SIMD_FLOATS; i++)
+        both[i] = factors[i % 2];
+    size_t i = 0;
+    for (; i + SIMD_FLOATS <= length; i += SIMD_FLOATS)
+        simd_store(y + i, both * simd_load(x + i));
+    for (; i < length; i++)
+        y[i] = factors[i % 2] * x[i];
+}
+
 const struct hss_vector_kernels HSS_KERNELS_HERE(hss_vector_kernels) = {
     .dot = dot,
     .combine = combine,
+    .scale_parts = scale_parts,
 };

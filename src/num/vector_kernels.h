@@ -11,6 +11,8 @@ struct hss_vector_kernels {
     float (*dot)(const float *x, const float *y, size_t length);
     /* y = a x + b y */
     void (*combine)(float a, const float *x, float b, float *y, size_t length);
+    /* y = x, with real parts times the first factor and imaginary parts times the second */
+    void (*scale_parts)(const float factors[2], const float *x, float *y, size_t length);
 };
 
 HSS_KERNELS_DECLARE(hss_vector_kernels);
