@@ -14,7 +14,7 @@ check_PROGRAMS =
 TESTS = $(check_PROGRAMS)
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md include docs
+EXTRA_DIST = CHANGELOG.md README.md include docs
 
 noinst_LIBRARIES = libhssrecon.a libkernels-plain.a
 libhssrecon_a_SOURCES =
