@@ -99,6 +99,32 @@ static float typical_misfit(const struct hss_system *system)
     return (float)exp(logarithms / count);
 }
 
+static double block_power(const struct hss_kspace *block)
+{
+    const float *values = (const float *)block->values;
+    return hss_cg_dot(values, values, 2 * block->coils * block->rows * block->columns);
+}
+
+/* The block to learn from. A reference that is weaker than the plane is raised to its power, since
+ * the plane's noise sets the threshold for both. */
+static bool teaching_block(const struct hss_fast *fast, struct hss_kspace *block,
+                           struct hss_error *error)
+{
+    if (!hss_samples_block(&fast->samples, &fast->plane->data, block, error))
+        return false;
+    if (!fast->plane->reference.values)
+        return true;
+    double wanted = block_power(block);
+    hss_kspace_free(block);
+    if (!hss_samples_block(&fast->samples, &fast->plane->reference, block, error))
+        return false;
+    double power = block_power(block);
+    float gain = power > 0 && power < wanted ? (float)sqrt(wanted / power) : 1;
+    for (size_t i = 0; i < block->coils * block->rows * block->columns; i++)
+        block->values[i] *= gain;
+    return true;
+}
+
 static bool learn(struct hss_fast *fast, struct hss_error *error)
 {
     const struct hss_plane *plane = fast->plane;
@@ -107,8 +133,7 @@ static bool learn(struct hss_fast *fast, struct hss_error *error)
                             grid_side(plane->data.rows, samples->row_edge_ratio)};
     struct hss_kspace block = {0};
     struct hss_operator learned = {0};
-    bool ok = hss_samples_block(samples, plane->reference.values ? &plane->reference : &plane->data,
-                                &block, error) &&
+    bool ok = teaching_block(fast, &block, error) &&
               hss_operator_learn(&learned, &block, samples->outer_power, fast->monitor, error) &&
               hss_maps_find(&fast->maps, grid, &learned, &block, error);
     free(learned.taps);

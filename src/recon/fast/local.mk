@@ -8,3 +8,6 @@ libhssrecon_a_SOURCES += src/recon/fast/encoding.c src/recon/fast/encoding.h \
 	src/recon/fast/system.h
 kernel_sources += src/recon/fast/encoding_kernels.c src/recon/fast/maps_kernels.c \
 	src/recon/fast/ridge_kernels.c
+
+check_PROGRAMS += tests/unit/recon/fast/fast_test tests/unit/recon/fast/system_test
+EXTRA_DIST += tests/unit/recon/fast/head.h

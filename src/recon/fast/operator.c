@@ -8,7 +8,9 @@
 #include "num/linalg.h"
 
 #define WINDOW ((size_t)5)
-/* The rounds invert a matrix each, at a cost of the window's side to the sixth power. */
+/* Each round inverts a matrix at a cost of the features cubed, so many coils get a smaller window.
+ */
+#define MOST_FEATURES ((size_t)450)
 #define MOST_ROUND_FEATURES ((size_t)256)
 /* A fully sampled region with this many windows teaches the operator alone. */
 #define CALIBRATION_WINDOWS ((size_t)200)
@@ -253,7 +255,7 @@ bool hss_operator_learn(struct hss_operator *learned, struct hss_kspace *block, 
     bool calibrated = (region.rows == block->rows && region.columns == block->columns) ||
                       count_windows(region, WINDOW) >= CALIBRATION_WINDOWS;
     /* The window stays as the rounds had it: a wider one would learn their errors as signal. */
-    if (!calibrated && hss_hankel_features(&shape) > MOST_ROUND_FEATURES)
+    if (hss_hankel_features(&shape) > (calibrated ? MOST_FEATURES : MOST_ROUND_FEATURES))
         shape.window--;
     shape.window = hss_size_min(shape.window, (hss_size_min(block->rows, block->columns) + 1) / 2);
 

@@ -1,0 +1,106 @@
+#include "num/kernels.h"
+#include "recon/fast/fast.h"
+#include "unit/recon/fast/head.h"
+
+struct trial {
+    struct hss_plane plane;
+    struct hss_plane_report report;
+    struct hss_fast fast;
+};
+
+static void make_plane(struct trial *trial, enum hss_pattern pattern, bool folded)
+{
+    *trial = (struct trial){.plane.data = head_make((struct head){6, 62, 70, 0.005, folded})};
+    trial->fast = (struct hss_fast){.plane = &trial->plane, .report = &trial->report};
+    thin_by(&trial->plane.data, (struct hss_undersampling){pattern, 2, 1, false});
+}
+
+static void predict(struct trial *trial)
+{
+    struct hss_error error;
+    require_ok(hss_fast_predict(&trial->fast, &hss_recon_defaults, &error));
+}
+
+static void trial_free(struct trial *trial)
+{
+    hss_fast_free(&trial->fast);
+    hss_kspace_free(&trial->plane.data);
+}
+
+static void held_out_values_reach_neither_noise_nor_operator_nor_predictions(void **state)
+{
+    (void)state;
+    for (enum hss_pattern pattern = 0; pattern < HSS_PATTERN_COUNT; pattern++) {
+        struct trial clean, spoilt;
+        make_plane(&clean, pattern, false);
+        make_plane(&spoilt, pattern, false);
+        predict(&clean);
+        const struct hss_samples *samples = &clean.fast.samples;
+        struct hss_kspace *data = &spoilt.plane.data;
+        struct hss_random random = {5};
+        for (size_t i = 0; i < samples->count; i++)
+            for (size_t coil = 0; samples->held_out[i] && coil < data->coils; coil++)
+                data->values[coil * data->rows * data->columns + samples->positions[i]] =
+                    1000 * random_complex(&random);
+        predict(&spoilt);
+
+        const struct hss_maps *maps = &clean.fast.maps;
+        size_t map_values = maps->coils * maps->count * maps->knots * maps->grid.width;
+        assert_true(clean.report.held_out_groups > 0);
+        assert_true(clean.report.noise_variance == spoilt.report.noise_variance);
+        require(maps->count == spoilt.fast.maps.count && maps->coils == spoilt.fast.maps.coils);
+        assert_true(relative_error(spoilt.fast.maps.values, maps->values, map_values) == 0);
+        assert_true(relative_error(spoilt.fast.system.images, clean.fast.system.images,
+                                   clean.fast.system.length) == 0);
+        trial_free(&spoilt);
+        trial_free(&clean);
+    }
+}
+
+static float complex *random_images(const struct hss_system *system, struct hss_random *random)
+{
+    float complex *images = cleared(system->length, sizeof *images);
+    for (size_t i = 0; i < system->length; i++)
+        images[i] = random_complex(random);
+    return images;
+}
+
+static void check_symmetric_and_positive(struct hss_system *system, struct hss_random *random)
+{
+    size_t length = 2 * system->length;
+    float *x = (float *)random_images(system, random), *y = (float *)random_images(system, random);
+    float *applied = cleared(length, sizeof *applied);
+    double xx = hss_system_apply(system, x, applied), yx = hss_cg_dot(y, applied, length);
+    assert_true(xx > 0 && fabs(xx - hss_cg_dot(x, applied, length)) < 1e-5 * xx);
+    hss_system_apply(system, y, applied);
+    assert_true(fabs(hss_cg_dot(x, applied, length) - yx) < 1e-6 * xx);
+    free(applied);
+    free(y);
+    free(x);
+}
+
+static void the_system_is_symmetric_and_positive_in_the_real_inner_product(void **state)
+{
+    (void)state;
+    struct hss_random random = {11};
+    for (enum hss_isa isa = HSS_ISA_PLAIN; isa <= HSS_ISA_AVX512; isa++) {
+        struct trial trial;
+        hss_isa_limit(isa);
+        make_plane(&trial, (enum hss_pattern)isa, isa != HSS_ISA_AVX2);
+        predict(&trial);
+        check_symmetric_and_positive(&trial.fast.system, &random);
+        /* The ridge alone, which the samples would otherwise outweigh. */
+        memset(trial.fast.system.weights, 0, trial.fast.samples.count * sizeof(float));
+        check_symmetric_and_positive(&trial.fast.system, &random);
+        trial_free(&trial);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(held_out_values_reach_neither_noise_nor_operator_nor_predictions),
+        cmocka_unit_test(the_system_is_symmetric_and_positive_in_the_real_inner_product),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
