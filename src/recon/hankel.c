@@ -126,14 +126,14 @@ static void sum_taps(void *context, size_t coil, size_t lane)
     size_t window = job->shape->window, area = window * window, span = 2 * window - 1;
     for (size_t lag = 0; lag < span * span; lag++)
         memset(job->to + (lag * coils + coil) * depth, 0, depth * sizeof *job->to);
-    for (size_t place = 0; place < area; place++) {
-        const float complex *row = job->from + (coil * area + place) * coils * area;
-        size_t first_lag = (place / window + window - 1) * span + place % window + window - 1;
-        for (size_t i = 0; i < window; i++) {
-            for (size_t j = 0; j < window; j++) {
-                float complex *tap = job->to + ((first_lag - i * span - j) * coils + coil) * depth;
+    const float complex *row = job->from + coil * area * coils * area;
+    for (size_t down = window - 1; down < span; down++) {
+        for (size_t across = window - 1; across < span; across++, row += coils * area) {
+            for (size_t place = 0; place < area; place++) {
+                size_t lag = (down - place / window) * span + across - place % window;
+                float complex *tap = job->to + (lag * coils + coil) * depth;
                 for (size_t other = 0; other < coils; other++)
-                    tap[other] += row[other * area + i * window + j];
+                    tap[other] += row[other * area + place];
             }
         }
     }

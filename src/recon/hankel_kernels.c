@@ -1,9 +1,7 @@
 #include "recon/hankel_kernels.h"
 
 #include "num/simd.h"
-
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#include "num/unroll.h"
 
 /* Rows of a product whose sums fit in the registers, two vectors wide. */
 #define BLOCK_ROWS (SIMD_FLOATS == 16 ? (size_t)4 : (size_t)2)
@@ -114,6 +112,7 @@ INLINE void multiply_block(const struct hss_product *product, size_t row, size_t
 {
     simd real[BLOCK_ROWS][2] = {0}, imaginary[BLOCK_ROWS][2] = {0};
     const float complex *a = product->a + row * product->a_row_stride, *b = product->b + at;
+#pragma GCC unroll 2
     for (size_t i = 0; i < product->inner; i++) {
         UNROLLED
         for (size_t r = 0; r < rows; r++) {

@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#include "num/unroll.h"
+
 /* Complex values in a cache line. */
 #define LINE ((size_t)8)
 
@@ -201,14 +203,41 @@ static void correct_border(const struct pass *pass, const struct scratch *scratc
     }
 }
 
-/* A macro, because GCC drops the calls of a function that only prefetches. */
-#define PREFETCH_ROW(map, values, core, row)                                                       \
-    for (size_t at = 0; at < (core).columns * (map)->depth; at += LINE)                            \
-    __builtin_prefetch(                                                                            \
-        (values) + ((row) * (map)->shape.columns + (core).left) * (map)->depth + at, 0, 1)
+/* These are forced inline, because GCC drops the calls of a function that only prefetches. */
+INLINE void prefetch_row(const struct hss_hankel_map *map, struct core core, size_t row,
+                         const float complex *values, const float *weights,
+                         const float *more_weights)
+{
+    size_t start = row * map->shape.columns + core.left;
+    for (size_t at = 0; at < core.columns * map->depth; at += LINE)
+        __builtin_prefetch(values + start * map->depth + at, 0, 1);
+    if (weights)
+        __builtin_prefetch(weights + start + core.columns - 1, 0, 1);
+    if (more_weights)
+        __builtin_prefetch(more_weights + start + core.columns - 1, 0, 1);
+}
 
-/* The products leave memory idle, so they fetch what comes next, a row of a tile at a time. The
- * input's spectra start one frequency in, so that each product can land on the one before. */
+/* The products leave memory idle, so each frequency fetches a row of this batch's output or of the
+ * next one's input. `cores` are those of both batches. */
+INLINE void prefetch(const struct pass *pass, const struct core *cores, size_t frequency)
+{
+    const struct hss_hankel_map *map = pass->map;
+    const struct hss_hankel_weights *weights = &pass->weights;
+    size_t t = frequency / 2 % HSS_HANKEL_BATCH, i = frequency / 2 / HSS_HANKEL_BATCH;
+    struct core now = cores[t], next = cores[HSS_HANKEL_BATCH + t];
+    if (frequency % 2 == 0) {
+        size_t row = next.top + i - map->margin;
+        if (next.columns > 0 && row < map->shape.rows)
+            prefetch_row(map, next, row, pass->in, weights->before, NULL);
+        return;
+    }
+    if (pass->out && i < now.rows)
+        prefetch_row(map, now, now.top + i, pass->out, weights->after, weights->diagonal);
+    if (pass->other && i < next.rows)
+        prefetch_row(map, next, next.top + i, pass->other, NULL, NULL);
+}
+
+/* The input's spectra start one frequency in, so that each product can land on the one before. */
 static void multiply_spectra(const struct pass *pass, const struct scratch *scratch, size_t first,
                              size_t count, float complex *sum)
 {
@@ -240,15 +269,7 @@ static void multiply_spectra(const struct pass *pass, const struct scratch *scra
     for (size_t t = 0; t < HSS_COUNT(cores) && first + t < map->tiles; t++)
         cores[t] = find_core(map, first + t);
     for (size_t f = 0; f < HSS_TILE_AREA; f++) {
-        size_t t = f / 2 % HSS_HANKEL_BATCH, i = f / 2 / HSS_HANKEL_BATCH;
-        struct core now = cores[t], next = cores[HSS_HANKEL_BATCH + t];
-        if (f % 2 == 0 && next.top + i - map->margin < map->shape.rows)
-            PREFETCH_ROW(map, pass->in, next, next.top + i - map->margin);
-        if (f % 2 == 1 && pass->out && i < now.rows)
-            PREFETCH_ROW(map, pass->out, now, now.top + i);
-        if (f % 2 == 1 && pass->other && i < next.rows)
-            PREFETCH_ROW(map, pass->other, next, next.top + i);
-
+        prefetch(pass, cores, f);
         mapping.a = crossing.b = scratch->spectra + (f + 1) * slot;
         if (pass->other) {
             crossing.a = scratch->other_spectra + f * slot;

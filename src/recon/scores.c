@@ -21,6 +21,7 @@ struct region {
 /* Lists the neighbours within the image, of the four, and returns their count. */
 static size_t find_neighbours(const struct region *region, size_t pixel, size_t neighbours[4])
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a region is no smaller than a window. */
     size_t row = pixel / region->columns, column = pixel % region->columns, count = 0;
     if (row > 0)
         neighbours[count++] = pixel - region->columns;

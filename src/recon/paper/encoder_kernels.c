@@ -1,9 +1,7 @@
 #include "recon/paper/encoder_kernels.h"
 
 #include "num/simd.h"
-
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 18")
+#include "num/unroll.h"
 
 /* Block sizes whose sums fit in the registers. */
 #define WIDE (SIMD_FLOATS == 16)

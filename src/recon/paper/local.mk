@@ -1,5 +1,5 @@
 # What both learners and the comparators share.
-libhssrecon_a_SOURCES += src/num/cg.c src/num/cg.h src/num/cg_kernels.h \
+libhssrecon_a_SOURCES += src/num/cg.c src/num/cg.h src/num/cg_kernels.h src/num/unroll.h \
 	src/recon/hankel.c src/recon/hankel.h \
 	src/recon/hankel_blocks.h src/recon/hankel_kernels.h src/recon/hankel_map.c \
 	src/recon/hankel_pass.c src/recon/hankel_pass.h \
