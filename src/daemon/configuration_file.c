@@ -19,6 +19,19 @@ static bool is_among(char c, const char *set)
     return c && strchr(set, c);
 }
 
+static const char *fault_of(const char *line, size_t length, size_t room)
+{
+    if (memchr(line, '\0', length))
+        return "the file is not text; save it as UTF-8";
+    if (length >= room)
+        return "the line is too long";
+    /* Pasted from a web page, it would be an unseen part of a path. */
+    const char *no_break_space = memmem(line, length, "\xC2\xA0", 2);
+    if (no_break_space && !memchr(line, '#', (size_t)(no_break_space - line)))
+        return "the line holds a no-break space; use a plain one";
+    return NULL;
+}
+
 /* inih's own reader would cut a long line in two, and stop at a NUL, without a word. */
 static char *read_line(char *line, int size, void *context)
 {
@@ -33,10 +46,9 @@ static char *read_line(char *line, int size, void *context)
     parse->next = stop + (stop < parse->end) + is_crlf;
 
     size_t length = (size_t)(stop - start);
-    bool is_text = !memchr(start, '\0', length);
-    if (!is_text || length >= (size_t)size) {
-        hss_error_set(parse->error, HSS_BAD_OPTION,
-                      is_text ? "the line is too long" : "the file is not text; save it as UTF-8");
+    const char *fault = fault_of(start, length, (size_t)size);
+    if (fault) {
+        hss_error_set(parse->error, HSS_BAD_OPTION, "%s", fault);
         parse->failed_line = parse->line;
         return NULL;
     }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hssrecon/clock.h"
 #include "hssrecon/fft.h"
@@ -102,9 +103,9 @@ int hss_jobs_temporary_file(const struct hss_jobs *jobs, struct hss_error *error
 bool hss_jobs_result_directory(const struct hss_jobs *jobs, hss_job_id id, char path[PATH_MAX],
                                struct hss_error *error)
 {
-    (void)error;
     memcpy(path, hss_layout_path(&jobs->layout, JOB_RESULT, id).text, PATH_MAX);
-    return true;
+    return access(path, F_OK) == 0 ||
+           hss_fail_errno(error, "cannot find the files of job %s", hss_job_name(id).text);
 }
 
 int hss_jobs_open_input(const struct hss_jobs *jobs, hss_job_id id, struct hss_error *error)

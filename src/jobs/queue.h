@@ -56,6 +56,7 @@ struct minute {
 struct activity {
     double began;
     struct hss_totals totals;
+    double quiet_until; /* clients retry, so a full queue or disk is logged only now and then */
     struct minute minutes[HSS_HISTORY_MINUTES];
     double latencies[LATENCIES_KEPT];
 

@@ -20,6 +20,7 @@
 #define COMPARED_BYTES ((size_t)64 << 10)
 /* Unless the operator says otherwise, uploads leave a twentieth of the disk free, up to this. */
 #define MOST_DEFAULT_FREE ((uint64_t)256 << 20)
+#define QUIET_SECONDS 60.0
 
 struct hss_upload {
     struct hss_jobs *jobs;
@@ -82,8 +83,13 @@ static bool count_refusal(struct hss_jobs *jobs, const struct hss_error *error)
 {
     pthread_mutex_lock(&jobs->lock);
     jobs->activity.totals.refused++;
+    double now = hss_clock_steady();
+    bool is_back_pressure = error->code == HSS_UNAVAILABLE || error->code == HSS_DISK_FULL;
+    bool is_news = !is_back_pressure || now >= jobs->activity.quiet_until;
+    if (is_back_pressure && is_news)
+        jobs->activity.quiet_until = now + QUIET_SECONDS;
     pthread_mutex_unlock(&jobs->lock);
-    hss_log(HSS_LOG_WARNING, "an upload was refused: %s", error->message);
+    hss_log(is_news ? HSS_LOG_WARNING : HSS_LOG_DEBUG, "an upload was refused: %s", error->message);
     return false;
 }
 
@@ -318,11 +324,11 @@ static bool accept_job(struct hss_upload *upload, struct hss_error *error)
 
 bool hss_upload_commit(struct hss_upload *upload, struct hss_error *error)
 {
-    bool ok = !upload->job || claim_key(upload, error);
-    if (ok)
-        ok = upload->earlier_fd >= 0 ? finish_comparing(upload, error) : accept_job(upload, error);
-    if (upload->job)
-        release_key(upload);
+    if (!upload->job)
+        return finish_comparing(upload, error) || count_refusal(upload->jobs, error);
+    bool ok = claim_key(upload, error) && (upload->earlier_fd >= 0 ? finish_comparing(upload, error)
+                                                                   : accept_job(upload, error));
+    release_key(upload);
     return ok || count_refusal(upload->jobs, error);
 }
 

@@ -73,6 +73,7 @@ static void mistakes_name_their_line_and_never_a_value(void **state)
         {"memory-budget = 1,5G", "memory-budget must be"},
         {"retention = 30", "with a unit"},
         {"retention = 6m", "with a unit"},
+        {"state-dir =\xC2\xA0/var", "no-break space"},
         {"log-level = loud", "log-level must be"},
         {"nats-password = \"hunter2", "quotes"},
         {"nats-password hunter2=", "unknown setting"},
