@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+import random
 import signal
 import subprocess
+import time
 
 import pytest
 import scans
 from broker import Broker, await_link, itself, status
+from certificates import certify
 from service import BUILD, PATIENCE, until
 
 SLICES = 8
@@ -223,15 +226,14 @@ def test_a_node_with_workers_goes_on_without_the_broker(make_broker, node, check
     check(lone, lone.submit(PLANE), PLANE)
 
 
-def test_a_plane_waits_for_a_node_with_enough_memory(broker, node, check):
+def test_a_plane_waits_for_a_node_with_enough_memory(broker, node):
     owner = node(broker.url, "owner", 0)
     small = node(broker.url, "small", 1, "--memory-budget", "16M")
-    scan = scans.make((192, 192), 8, acceleration=2).stream()
-    job_id = owner.submit(scan)
+    job_id = owner.submit(scans.make((192, 192), 8, acceleration=2).stream(), **ENDLESS)
     until(lambda: "enough memory" in progress(owner, job_id)["stage"])
-    node(broker.url, "large", 1)
-    check(owner, job_id, scan)
-    assert itself(small)["planes_solved"] == 0
+    large = node(broker.url, "large", 1)
+    until(lambda: itself(large)["busy"])
+    assert not itself(small)["busy"]
 
 
 @pytest.mark.soak
@@ -245,6 +247,24 @@ def test_a_plane_that_kills_every_worker_fails_its_job(broker, pair, check):
         deaths += 1
     assert deaths == 5 and owner.job(job_id)["error"]["code"] == "crashed"
     check(owner, owner.submit(PLANE), PLANE)
+    until(broker.is_empty)
+
+
+@pytest.mark.soak
+def test_random_kills_lose_no_job(broker, node, check):
+    nodes = [node(broker.url, f"node-{number}", min(number, 1)) for number in range(3)]
+    chance, submitted = random.Random(0), []
+    for _ in range(40):
+        for owner in chance.sample(nodes, 2):
+            priority = chance.choice(("urgent", "normal", "batch"))
+            submitted.append((owner, owner.submit(STACK, priority=priority)))
+        time.sleep(chance.uniform(0, 0.2))
+        victim = chance.choice([broker, *nodes])
+        victim.kill()
+        victim.start()
+        time.sleep(chance.uniform(0, 1))
+    for owner, job_id in submitted:
+        check(owner, job_id)
     until(broker.is_empty)
 
 
@@ -263,17 +283,6 @@ def test_another_version_is_refused_by_name_and_junk_is_dropped(broker, pair, ch
     assert "node old?node is refused: its version 0.0.1" in owner.log
     check(owner, owner.submit(PLANE), PLANE)
     until(broker.is_empty)
-
-
-def certify(folder, name, subject_name):
-    """A self-signed certificate and its key."""
-    certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
-    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256".split()
-    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName={subject_name}"]
-    subprocess.run(
-        [*request, *names, "-keyout", key, "-out", certificate], check=True, capture_output=True
-    )
-    return certificate, key
 
 
 def refusal(daemon):

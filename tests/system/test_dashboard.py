@@ -14,7 +14,7 @@ import scans
 from broker import Broker, await_link
 from browser import Browser
 from service import ENDLESS, until
-from test_cluster import certify
+from certificates import certify
 
 HOSTILE = "<img src=x onerror=alert(1)><b>\"'&amp;</b>\nsecond line"
 SAGITTAL = np.array([[0, 1, 0], [0, 0, -1], [-1, 0, 0]])

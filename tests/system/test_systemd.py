@@ -14,7 +14,7 @@ import pytest
 import scans
 from broker import Broker, await_link
 from service import BUILD, PATIENCE
-from test_cluster import certify
+from certificates import certify
 
 SOURCE = Path(__file__).parents[2]
 SERVICE = (BUILD / "systemd/hssrecond.service").read_text()
