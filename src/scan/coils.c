@@ -55,7 +55,7 @@ static bool whiten(struct hss_coils *coils, const struct hss_scan *scan,
                    struct hss_error *error)
 {
     size_t count = coils->count;
-    double deviation[HSS_MRD_MOST_CHANNELS];
+    double deviation[HSS_MRD_MOST_CHANNELS] = {0};
     for (size_t i = 0; i < count; i++) {
         double own = creal(covariance_of(coils, noise, i, i));
         deviation[i] = sqrt(own > SILENT_SHARE * variance ? own : variance);

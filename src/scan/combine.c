@@ -29,7 +29,8 @@ size_t hss_combine_memory(const struct hss_plane_axes *axes)
 
 static float gaussian(size_t index, size_t size)
 {
-    float offset = (float)((ptrdiff_t)index - (ptrdiff_t)size / 2) / SMOOTH_SAMPLES;
+    size_t centre = size / 2;
+    float offset = ((float)index - (float)centre) / SMOOTH_SAMPLES;
     return fabsf(offset) < 4 ? expf(-offset * offset / 2) : 0;
 }
 

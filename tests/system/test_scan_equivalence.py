@@ -12,6 +12,7 @@ import pytest
 import scans
 from scans import STEP_1, error, flag, make, run
 
+COUNTS = ["slices", "contrasts", "phases", "repetitions", "sets", "averages"]
 SCANS = {
     "slices": dict(slices=2, acceleration=2, oversampling=(2, 1, 1), averages=2),
     "whitened": dict(acceleration=2, reference="separate", noise_lines=2),
@@ -81,7 +82,8 @@ def test_equivalent_acquisitions_give_the_same_image(daemon, plain, name, rewrit
 
 
 @pytest.mark.parametrize(
-    "write", [with_a_byte_order_mark_and_crlf, with_namespace_prefixes, with_elements_reversed, as_hdf5]
+    "write",
+    [with_a_byte_order_mark_and_crlf, with_namespace_prefixes, with_elements_reversed, as_hdf5],
 )
 def test_equivalent_files_give_the_same_image(daemon, plain, write):
     scan = make(**SCANS["whitened"])
@@ -114,9 +116,6 @@ def draw(random):
         noise_lines=random.choice([0, 4]),
         seed=random.integers(1000),
     )
-
-
-COUNTS = ["slices", "contrasts", "phases", "repetitions", "sets", "averages"]
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,7 @@ def test_an_echo_off_the_centre_of_a_full_extent_is_no_contradiction(daemon):
     assert error(run(daemon, scan).pixels, scan.truth) < CLOSE
 
 
-@pytest.mark.parametrize("limit", [None, {"center": 0}, {"center": 19}, {"maximum": 0, "center": 0}])
+@pytest.mark.parametrize("limit", [None, dict(center=0), dict(center=19), dict(maximum=0)])
 def test_limits_that_are_unset_or_rounded_the_other_way(daemon, limit):
     scan, name = make(acceleration=2), "kspace_encoding_step_1"
     scan.limits[name] = limit and scan.limits[name] | limit
