@@ -13,18 +13,24 @@
 #define BATCH_BYTES ((size_t)2 << 20)
 #define LINES_A_STEP ((size_t)8)
 
+/* A row of the plane that holds listed positions. */
+struct line {
+    size_t first, end; /* of those positions */
+    bool even;         /* its weights are equal, so a transform and its inverse cancel */
+};
+
 struct hss_encoding {
     const struct hss_maps *maps;
     const struct hss_encoding_kernels *kernels;
     const struct hss_fft_plan *along_row, *along_line;
-    float spline_weights[HSS_MOST_KNOT_STEP][4];
     bool *present; /* [map][knot][block] */
 
     size_t count;
     uint32_t *places; /* [count]: of each position in its line */
     struct hss_turn turn;
-    uint32_t *columns;     /* [line]: the grid's column that it is */
-    uint32_t (*ranges)[2]; /* [line]: its first position, and the one after its last */
+    uint32_t *columns; /* [line]: the grid's column that it is */
+    struct line *line_list;
+    float *weights; /* [line][height], with the scale of both transforms */
 
     size_t batch;
     float complex *lines; /* [batch][line][pitch] */
@@ -35,9 +41,9 @@ struct hss_encoding {
 
 struct pass {
     const struct hss_encoding *encoding;
+    void (*each_line)(const struct pass *pass, size_t coil, size_t line, float complex *spectrum);
     size_t first_coil, coils;
     const float complex *in;
-    const float *weights;
     float complex *out;
 };
 
@@ -60,29 +66,16 @@ static void list_lines(struct hss_encoding *encoding, size_t rows, size_t column
         size_t row = positions[i] / (uint32_t)columns;
         if (row != last_row) {
             encoding->columns[lines] = (uint32_t)wrap_frequency(row, rows, grid.width);
-            encoding->ranges[lines++][0] = (uint32_t)i;
+            encoding->line_list[lines++].first = i;
             last_row = row;
         }
-        encoding->ranges[lines - 1][1] = (uint32_t)i + 1;
+        encoding->line_list[lines - 1].end = i + 1;
         encoding->places[i] =
             (uint32_t)wrap_frequency(positions[i] - row * columns, columns, grid.height);
     }
     /* The odd pitch spreads a tile's stores over the cache's sets. */
     encoding->turn =
         (struct hss_turn){grid.width, lines, grid.height + HSS_TILE_ROWS, encoding->columns};
-}
-
-/* Lagrange's cubic through four knots. */
-static void set_spline_weights(struct hss_encoding *encoding)
-{
-    for (size_t row = 0; row < encoding->maps->knot_step; row++) {
-        float t = (float)row / (float)encoding->maps->knot_step;
-        float *weights = encoding->spline_weights[row];
-        weights[0] = -t * (t - 1) * (t - 2) / 6;
-        weights[1] = (t + 1) * (t - 1) * (t - 2) / 2;
-        weights[2] = -(t + 1) * t * (t - 2) / 2;
-        weights[3] = (t + 1) * t * (t - 1) / 6;
-    }
 }
 
 static void mark_present(struct hss_encoding *encoding)
@@ -117,13 +110,13 @@ struct hss_encoding *hss_encoding_create(const struct hss_maps *maps, size_t row
         .count = count,
         .places = hss_alloc(count, sizeof *encoding->places, error),
         .columns = hss_alloc(rows, sizeof *encoding->columns, error),
-        .ranges = hss_alloc(rows, sizeof *encoding->ranges, error),
+        .line_list = hss_alloc(rows, sizeof *encoding->line_list, error),
+        .weights = hss_alloc_uncleared(rows * grid.height, sizeof *encoding->weights, error),
         .scratch = hss_alloc(hss_parallel_lanes() * 3 * tile_length, sizeof(float complex), error),
         .tile_length = tile_length,
     };
     if (encoding->along_row && encoding->along_line && encoding->present && encoding->places &&
-        encoding->columns && encoding->ranges && encoding->scratch) {
-        set_spline_weights(encoding);
+        encoding->columns && encoding->line_list && encoding->weights && encoding->scratch) {
         mark_present(encoding);
         list_lines(encoding, rows, columns, positions);
         size_t coil_bytes = encoding->turn.count * encoding->turn.pitch * sizeof(float complex);
@@ -142,7 +135,8 @@ void hss_encoding_destroy(struct hss_encoding *encoding)
         return;
     free(encoding->scratch);
     free(encoding->lines);
-    free(encoding->ranges);
+    free(encoding->weights);
+    free(encoding->line_list);
     free(encoding->columns);
     free(encoding->places);
     free(encoding->present);
@@ -172,7 +166,7 @@ static void multiply_tile(const struct hss_encoding *encoding, size_t index, siz
     const struct hss_maps *maps = encoding->maps;
     size_t width = maps->grid.width;
     const float complex *knots = maps->values + (coil * maps->count + map) * maps->knots * width;
-    struct hss_spline spline = {width, maps->knot_step, .weights = encoding->spline_weights};
+    struct hss_spline spline = {.width = width, .rows = maps->knot_step};
     for (size_t row = 0; row < HSS_TILE_ROWS; row += maps->knot_step) {
         size_t knot = (index * HSS_TILE_ROWS + row) / maps->knot_step;
         for (size_t i = 0; i < 4; i++)
@@ -238,62 +232,105 @@ static float transform_scale(const struct hss_encoding *encoding)
     return 1 / sqrtf((float)hss_grid_pixels(encoding->maps->grid));
 }
 
-static void forward_lines(void *context, size_t index, size_t lane)
+static float *line_weights(const struct hss_encoding *encoding, size_t line)
 {
-    const struct pass *pass = context;
-    const struct hss_encoding *encoding = pass->encoding;
-    float complex *spectrum = lane_tile(encoding, lane, 0);
-    float scale = transform_scale(encoding);
-    size_t end = hss_size_min((index + 1) * LINES_A_STEP, encoding->turn.count);
-    for (size_t coil = 0; coil < pass->coils; coil++) {
-        float complex *samples = pass->out + (pass->first_coil + coil) * encoding->count;
-        for (size_t line = index * LINES_A_STEP; line < end; line++) {
-            hss_fft_run(encoding->along_line, batch_line(encoding, coil, line), spectrum);
-            for (size_t i = encoding->ranges[line][0]; i < encoding->ranges[line][1]; i++)
-                samples[i] = scale * spectrum[encoding->places[i]];
-        }
+    return encoding->weights + line * encoding->maps->grid.height;
+}
+
+void hss_encoding_leave_out(struct hss_encoding *encoding, const uint8_t *marked)
+{
+    size_t height = encoding->maps->grid.height;
+    float both_ways = transform_scale(encoding) * transform_scale(encoding);
+    for (size_t line = 0; line < encoding->turn.count; line++) {
+        struct line *own = &encoding->line_list[line];
+        float *weights = memset(line_weights(encoding, line), 0, height * sizeof *weights);
+        size_t used = 0;
+        for (size_t i = own->first; i < own->end; i++)
+            used += !marked || !marked[i];
+        own->even = used == 0 || used == height;
+        for (size_t i = own->first; i < own->end; i++)
+            if (!marked || !marked[i])
+                weights[encoding->places[i]] = own->even ? both_ways * (float)height : both_ways;
     }
 }
 
-static void adjoint_lines(void *context, size_t index, size_t lane)
+static void forward_line(const struct pass *pass, size_t coil, size_t line, float complex *spectrum)
 {
-    const struct pass *pass = context;
     const struct hss_encoding *encoding = pass->encoding;
-    float complex *spectrum = lane_tile(encoding, lane, 0);
+    const struct line *own = &encoding->line_list[line];
+    float complex *samples = pass->out + (pass->first_coil + coil) * encoding->count;
     float scale = transform_scale(encoding);
-    size_t end = hss_size_min((index + 1) * LINES_A_STEP, encoding->turn.count);
-    for (size_t line = index * LINES_A_STEP; line < end; line++) {
-        memset(spectrum, 0, encoding->maps->grid.height * sizeof *spectrum);
-        for (size_t coil = 0; coil < pass->coils; coil++) {
-            const float complex *samples = pass->in + (pass->first_coil + coil) * encoding->count;
-            for (size_t i = encoding->ranges[line][0]; i < encoding->ranges[line][1]; i++)
-                spectrum[encoding->places[i]] = scale * pass->weights[i] * conjf(samples[i]);
-            hss_fft_run(encoding->along_line, spectrum, batch_line(encoding, coil, line));
-        }
-    }
+    hss_fft_run(encoding->along_line, batch_line(encoding, coil, line), spectrum);
+    for (size_t i = own->first; i < own->end; i++)
+        samples[i] = scale * spectrum[encoding->places[i]];
 }
 
-static void run(struct pass *pass, bool forward)
+static void adjoint_line(const struct pass *pass, size_t coil, size_t line, float complex *spectrum)
 {
     const struct hss_encoding *encoding = pass->encoding;
+    const struct line *own = &encoding->line_list[line];
+    const float complex *samples = pass->in + (pass->first_coil + coil) * encoding->count;
+    const float *weights = line_weights(encoding, line);
+    float scale = transform_scale(encoding);
+    memset(spectrum, 0, encoding->maps->grid.height * sizeof *spectrum);
+    for (size_t i = own->first; i < own->end; i++)
+        if (weights[encoding->places[i]] > 0)
+            spectrum[encoding->places[i]] = scale * conjf(samples[i]);
+    hss_fft_run(encoding->along_line, spectrum, batch_line(encoding, coil, line));
+}
+
+static void normal_line(const struct pass *pass, size_t coil, size_t line, float complex *spectrum)
+{
+    const struct hss_encoding *encoding = pass->encoding;
+    const float *weights = line_weights(encoding, line);
+    float complex *values = batch_line(encoding, coil, line);
+    size_t height = encoding->maps->grid.height;
+    if (encoding->line_list[line].even) {
+        encoding->kernels->weigh_conjugate(weights, values, values, height);
+        return;
+    }
+    hss_fft_run(encoding->along_line, values, spectrum);
+    encoding->kernels->weigh_conjugate(weights, spectrum, spectrum, height);
+    hss_fft_run(encoding->along_line, spectrum, values);
+}
+
+static void run_lines(void *context, size_t index, size_t lane)
+{
+    const struct pass *pass = context;
+    size_t end = hss_size_min((index + 1) * LINES_A_STEP, pass->encoding->turn.count);
+    for (size_t coil = 0; coil < pass->coils; coil++)
+        for (size_t line = index * LINES_A_STEP; line < end; line++)
+            pass->each_line(pass, coil, line, lane_tile(pass->encoding, lane, 0));
+}
+
+static void run(struct pass pass)
+{
+    const struct hss_encoding *encoding = pass.encoding;
     size_t coils = encoding->maps->coils, tiles = encoding->maps->grid.height / HSS_TILE_ROWS;
     size_t steps = (encoding->turn.count + LINES_A_STEP - 1) / LINES_A_STEP;
-    for (; pass->first_coil < coils; pass->first_coil += encoding->batch) {
-        pass->coils = hss_size_min(encoding->batch, coils - pass->first_coil);
-        hss_parallel(forward ? tiles : steps, forward ? forward_tile : adjoint_lines, pass);
-        hss_parallel(forward ? steps : tiles, forward ? forward_lines : adjoint_tile, pass);
+    for (; pass.first_coil < coils; pass.first_coil += encoding->batch) {
+        pass.coils = hss_size_min(encoding->batch, coils - pass.first_coil);
+        if (pass.each_line != adjoint_line)
+            hss_parallel(tiles, forward_tile, &pass);
+        hss_parallel(steps, run_lines, &pass);
+        if (pass.each_line != forward_line)
+            hss_parallel(tiles, adjoint_tile, &pass);
     }
 }
 
 void hss_encoding_forward(struct hss_encoding *encoding, const float complex *images,
                           float complex *samples)
 {
-    run(&(struct pass){.encoding = encoding, .in = images, .out = samples}, true);
+    run((struct pass){encoding, forward_line, .in = images, .out = samples});
 }
 
 void hss_encoding_adjoint(struct hss_encoding *encoding, const float complex *samples,
-                          const float *weights, float complex *images)
+                          float complex *images)
 {
-    run(&(struct pass){.encoding = encoding, .in = samples, .weights = weights, .out = images},
-        false);
+    run((struct pass){encoding, adjoint_line, .in = samples, .out = images});
+}
+
+void hss_encoding_normal(struct hss_encoding *encoding, const float complex *in, float complex *out)
+{
+    run((struct pass){encoding, normal_line, .in = in, .out = out});
 }

@@ -15,11 +15,17 @@ struct hss_encoding *hss_encoding_create(const struct hss_maps *maps, size_t row
 void hss_encoding_destroy(struct hss_encoding *encoding);
 size_t hss_encoding_memory(struct hss_grid grid);
 
+/* Leaves out the positions that are marked, or with NULL none, from the adjoint and the normal
+ * map. Call it before either. */
+void hss_encoding_leave_out(struct hss_encoding *encoding, const uint8_t *marked);
+
 /* Samples are [coil][count]. */
 void hss_encoding_forward(struct hss_encoding *encoding, const float complex *images,
                           float complex *samples);
-/* Takes each position times its weight. */
 void hss_encoding_adjoint(struct hss_encoding *encoding, const float complex *samples,
-                          const float *weights, float complex *images);
+                          float complex *images);
+/* The adjoint of the forward map, in one pass. */
+void hss_encoding_normal(struct hss_encoding *encoding, const float complex *in,
+                         float complex *out);
 
 #endif

@@ -4,27 +4,48 @@
 
 #include "num/simd.h"
 
-static void multiply(const struct hss_spline *map, const float complex *in, bool conjugate,
-                     bool add, float complex *out)
+static inline __attribute__((always_inline)) void
+multiply_rows(const struct hss_spline *map, size_t rows, const float complex *in, bool conjugate,
+              bool add, float complex *out)
 {
-    const size_t width = map->width, rows = map->rows;
-    const float(*weights)[4] = map->weights;
-    const simd sign = conjugate ? -(simd){SIMD_PAIRS(SIMD_MINUS_PLUS)} : simd_splat(1);
+    const size_t width = map->width;
+    const simd real_sign = conjugate ? -(simd){SIMD_PAIRS(SIMD_MINUS_PLUS)} : simd_splat(1);
+    const simd imaginary_sign = real_sign * (simd){SIMD_PAIRS(SIMD_MINUS_PLUS)};
     for (size_t x = 0; x < width; x += SIMD_COMPLEX) {
         /* A further map is zero wherever the body does not fold over. */
         if (add && !map->present[x / HSS_SPLINE_BLOCK])
             continue;
+        /* Lagrange's cubic through the knots, in powers of the way from the second to the third. */
         simd k0 = simd_load(map->knots[0] + x), k1 = simd_load(map->knots[1] + x);
         simd k2 = simd_load(map->knots[2] + x), k3 = simd_load(map->knots[3] + x);
-        for (size_t row = 0, at = x; row < rows; row++, at += width) {
-            const float *w = weights[row];
-            simd value = w[0] * k0 + w[1] * k1 + w[2] * k2 + w[3] * k3;
-            simd product = sign * simd_multiply(value, simd_load(in + at));
+        simd cubic = (k3 - k0) * (1.0F / 6) + (k1 - k2) * 0.5F, square = (k0 + k2) * 0.5F - k1;
+        simd linear = k2 - k1 - square - cubic;
+#pragma GCC unroll 8
+        for (size_t row = 0; row < rows; row++) {
+            float t = (float)row / (float)rows;
+            simd value = k1 + t * (linear + t * (square + t * cubic));
+            simd z = simd_load(in + row * width + x);
+            simd sum = real_sign * z * simd_real(value);
             if (add)
-                product += simd_load(out + at);
-            simd_store(out + at, product);
+                sum += simd_load(out + row * width + x);
+            simd_store(out + row * width + x,
+                       sum + imaginary_sign * simd_swap_parts(z) * simd_imaginary(value));
         }
     }
+}
+
+/* The usual cases get loops of their own. */
+static void multiply(const struct hss_spline *map, const float complex *in, bool conjugate,
+                     bool add, float complex *out)
+{
+    if (map->rows != HSS_TILE_ROWS)
+        multiply_rows(map, map->rows, in, conjugate, add, out);
+    else if (conjugate && add)
+        multiply_rows(map, HSS_TILE_ROWS, in, true, true, out);
+    else if (!conjugate && !add)
+        multiply_rows(map, HSS_TILE_ROWS, in, false, false, out);
+    else
+        multiply_rows(map, HSS_TILE_ROWS, in, conjugate, add, out);
 }
 
 /* Turns a square of HSS_TILE_ROWS, as squares of a vector's length. */
@@ -86,8 +107,17 @@ static void turn_back(const struct hss_turn *turn, const float complex *turned, 
     }
 }
 
+static void weigh_conjugate(const float *weights, const float complex *in, float complex *out,
+                            size_t length)
+{
+    const simd sign = -(simd){SIMD_PAIRS(SIMD_MINUS_PLUS)};
+    for (size_t i = 0; i < length; i += SIMD_COMPLEX)
+        simd_store(out + i, sign * simd_load_doubled(weights + i) * simd_load(in + i));
+}
+
 const struct hss_encoding_kernels HSS_KERNELS_HERE(hss_encoding_kernels) = {
     .multiply = multiply,
     .turn = turn_forward,
     .turn_back = turn_back,
+    .weigh_conjugate = weigh_conjugate,
 };

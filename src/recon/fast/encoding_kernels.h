@@ -23,7 +23,6 @@ struct hss_turn {
 struct hss_spline {
     size_t width, rows;            /* the width is a multiple of 16 */
     const float complex *knots[4]; /* from the one before */
-    const float (*weights)[4];     /* [row][knot] */
     const bool *present;           /* for each block of columns: whether any knot is not zero */
 };
 
@@ -35,6 +34,10 @@ struct hss_encoding_kernels {
     /* Writes the chosen columns only. */
     void (*turn_back)(const struct hss_turn *turn, const float complex *turned,
                       float complex *tile);
+    /* out = weights * the conjugate of `in`, which it may replace. The length is a multiple of 16.
+     */
+    void (*weigh_conjugate)(const float *weights, const float complex *in, float complex *out,
+                            size_t length);
 };
 
 HSS_KERNELS_DECLARE(hss_encoding_kernels);

@@ -26,6 +26,7 @@
 
 /* The squared residual that ends a solve, over the strength and the pixels. So a scan with little
  * noise gets more steps. */
+#define FIRST_TOLERANCE 1e-2
 #define VISIBLE_TOLERANCE 1e-3
 #define FINAL_TOLERANCE 1e-4
 #define MOST_STEPS ((size_t)40)
@@ -171,7 +172,7 @@ static bool solve_visible(struct hss_fast *fast, struct hss_error *error)
     hss_system_use(system, false);
     system->strength = STRENGTH_OVER_NOISE * outer_power;
     for (size_t round = 0; round < ROUNDS_BEFORE_NOISE; round++)
-        if (!refine(fast, VISIBLE_TOLERANCE, error))
+        if (!refine(fast, round == 0 ? FIRST_TOLERANCE : VISIBLE_TOLERANCE, error))
             return false;
 
     /* What the coils' redundancy cannot explain is noise, however far the signal reaches. */

@@ -8,6 +8,8 @@
 
 /* Virtual coils are dropped while they hold less than this share of the signal. */
 #define DROPPED_SHARE 5e-4F
+#define MOST_DROPPED_SHARE 1e-2F
+#define SPARE_FROM 9.0F
 /* Keeps noise-free simulations within single precision; the largest sample is about one. */
 #define LEAST_POWER 1e-12F
 #define EDGE_DEPTH 3
@@ -126,6 +128,12 @@ static size_t live_coils(const float *powers, size_t coils)
     return coils;
 }
 
+/* The more coils remain, the less one of them adds to unaliasing. */
+static float spare_share(size_t coils)
+{
+    return fminf(DROPPED_SHARE * exp2f(((float)coils - SPARE_FROM) / 2), MOST_DROPPED_SHARE);
+}
+
 static size_t coils_to_keep(const float *powers, size_t coils)
 {
     coils = live_coils(powers, coils);
@@ -133,7 +141,7 @@ static size_t coils_to_keep(const float *powers, size_t coils)
     for (size_t coil = 0; coil < coils; coil++)
         signal += powers[coil] - noise;
     /* The weakest coil may be all signal, which only many coils make unlikely. */
-    while (coils > 8 && (dropped += powers[coils - 1] - noise) < DROPPED_SHARE * signal)
+    while (coils > 8 && (dropped += powers[coils - 1] - noise) < spare_share(coils) * signal)
         coils--;
     return hss_size_min(coils, HSS_FAST_MOST_COILS);
 }

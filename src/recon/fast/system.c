@@ -23,12 +23,6 @@ static void combine(float a, const float complex *x, float b, float complex *y, 
     HSS_KERNELS(hss_vector_kernels)->combine(a, (const float *)x, b, (float *)y, 2 * length);
 }
 
-static void set_weights(struct hss_system *system, bool held_out_too)
-{
-    for (size_t i = 0; i < system->samples->count; i++)
-        system->weights[i] = held_out_too || !system->samples->held_out[i] ? 1 : 0;
-}
-
 bool hss_system_alloc(struct hss_system *system, const struct hss_samples *samples,
                       const struct hss_maps *maps, const struct hss_kspace *plane,
                       struct hss_error *error)
@@ -41,21 +35,19 @@ bool hss_system_alloc(struct hss_system *system, const struct hss_samples *sampl
                                         samples->count, error),
         .ridge = hss_ridge_create(maps, error),
         .length = length,
-        .weights = hss_alloc(samples->count, sizeof(float), error),
         .images = hss_alloc_uncleared(length, size, error),
         .pull = hss_alloc_uncleared(length, size, error),
         .slope = hss_alloc_uncleared(length, size, error),
         .misfit = hss_alloc_uncleared(values, size, error),
         .predicted = hss_alloc_uncleared(values, size, error),
     };
-    if (!system->encoding || !system->ridge || !system->weights || !system->images ||
-        !system->pull || !system->slope || !system->misfit || !system->predicted ||
-        !hss_cg_alloc(&system->cg, 2 * length, error)) {
+    if (!system->encoding || !system->ridge || !system->images || !system->pull || !system->slope ||
+        !system->misfit || !system->predicted || !hss_cg_alloc(&system->cg, 2 * length, error)) {
         hss_system_free(system);
         return false;
     }
-    set_weights(system, false);
-    hss_encoding_adjoint(system->encoding, samples->values, system->weights, system->images);
+    hss_encoding_leave_out(system->encoding, samples->held_out);
+    hss_encoding_adjoint(system->encoding, samples->values, system->images);
     return true;
 }
 
@@ -67,7 +59,6 @@ void hss_system_free(struct hss_system *system)
     free(system->slope);
     free(system->pull);
     free(system->images);
-    free(system->weights);
     hss_ridge_destroy(system->ridge);
     hss_encoding_destroy(system->encoding);
     *system = (struct hss_system){0};
@@ -82,17 +73,15 @@ void hss_system_measure(struct hss_system *system)
 
 void hss_system_use(struct hss_system *system, bool held_out_too)
 {
-    set_weights(system, held_out_too);
-    hss_encoding_adjoint(system->encoding, system->misfit, system->weights, system->pull);
+    hss_encoding_leave_out(system->encoding, held_out_too ? NULL : system->samples->held_out);
+    hss_encoding_adjoint(system->encoding, system->misfit, system->pull);
 }
 
 double hss_system_apply(void *context, const float *in, float *out)
 {
     struct hss_system *system = context;
     const float complex *images = (const float complex *)in;
-    hss_encoding_forward(system->encoding, images, system->predicted);
-    hss_encoding_adjoint(system->encoding, system->predicted, system->weights,
-                         (float complex *)out);
+    hss_encoding_normal(system->encoding, images, (float complex *)out);
     return hss_ridge_add(system->ridge, system->strength, CONFINEMENT, images,
                          (float complex *)out);
 }

@@ -18,12 +18,11 @@ struct hss_system {
     struct hss_ridge *ridge;
     size_t length; /* of the images, in complex values */
 
-    float *weights; /* [sample]: 1 in use, else 0 */
     float strength;
     float complex *images;
     float complex *pull;      /* E* (y - E x) */
     float complex *misfit;    /* y - E x at every sample, as of the last measure */
-    float complex *predicted; /* scratch for samples */
+    float complex *predicted; /* the samples of the slope */
     float complex *slope;     /* of the images against the strength */
 
     struct hss_cg cg;

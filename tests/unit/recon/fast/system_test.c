@@ -90,10 +90,64 @@ static void the_system_is_symmetric_and_positive_in_the_real_inner_product(void 
         predict(&trial);
         check_symmetric_and_positive(&trial.fast.system, &random);
         /* The ridge alone, which the samples would otherwise outweigh. */
-        memset(trial.fast.system.weights, 0, trial.fast.samples.count * sizeof(float));
+        memset(trial.fast.samples.held_out, 1, trial.fast.samples.count);
+        hss_system_use(&trial.fast.system, false);
         check_symmetric_and_positive(&trial.fast.system, &random);
         trial_free(&trial);
     }
+}
+
+static void the_normal_map_is_the_adjoint_of_the_forward_map(void **state)
+{
+    (void)state;
+    struct hss_random random = {13};
+    for (enum hss_pattern pattern = 0; pattern < HSS_PATTERN_COUNT; pattern++) {
+        struct trial trial;
+        make_plane(&trial, pattern, true);
+        predict(&trial);
+        struct hss_system *system = &trial.fast.system;
+        float complex *images = random_images(system, &random);
+        hss_encoding_forward(system->encoding, images, system->predicted);
+        hss_encoding_adjoint(system->encoding, system->predicted, system->pull);
+        hss_encoding_normal(system->encoding, images, system->slope);
+        assert_true(relative_error(system->slope, system->pull, system->length) < 1e-5);
+        free(images);
+        trial_free(&trial);
+    }
+}
+
+/* Such lines skip their transforms. */
+static void so_it_is_where_lines_span_the_grid(void **state)
+{
+    (void)state;
+    struct hss_error error;
+    enum {
+        SIDE = 16,
+        PIXELS = SIDE * SIDE,
+        COUNT = 3 * SIDE
+    };
+    float complex gains[PIXELS], images[PIXELS], samples[COUNT], two_passes[PIXELS], one[PIXELS];
+    float penalty[PIXELS] = {0};
+    uint32_t positions[COUNT];
+    uint8_t marked[COUNT] = {[1] = 1};
+    struct hss_random random = {17};
+    for (size_t i = 0; i < PIXELS; i++) {
+        gains[i] = random_complex(&random);
+        images[i] = random_complex(&random);
+    }
+    for (uint32_t i = 0; i < COUNT; i++)
+        positions[i] = i / SIDE * 5 * SIDE + i % SIDE;
+    memset(marked + SIDE, 1, SIDE);
+    struct hss_maps maps = {{SIDE, SIDE}, 1, 1, false, 1, SIDE, gains, penalty};
+    struct hss_encoding *encoding =
+        hss_encoding_create(&maps, SIDE, SIDE, positions, COUNT, &error);
+    require_ok(encoding);
+    hss_encoding_leave_out(encoding, marked);
+    hss_encoding_forward(encoding, images, samples);
+    hss_encoding_adjoint(encoding, samples, two_passes);
+    hss_encoding_normal(encoding, images, one);
+    assert_true(relative_error(one, two_passes, PIXELS) < 1e-5);
+    hss_encoding_destroy(encoding);
 }
 
 int main(void)
@@ -101,6 +155,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(held_out_values_reach_neither_noise_nor_operator_nor_predictions),
         cmocka_unit_test(the_system_is_symmetric_and_positive_in_the_real_inner_product),
+        cmocka_unit_test(the_normal_map_is_the_adjoint_of_the_forward_map),
+        cmocka_unit_test(so_it_is_where_lines_span_the_grid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
