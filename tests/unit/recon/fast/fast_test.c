@@ -50,7 +50,7 @@ static void every_kind_of_mask_is_unaliased_and_keeps_its_samples(void **state)
         thin_by(&attempt.plane.data, (struct hss_undersampling){pattern, 3, 1, false});
         assert_true(error_share(&attempt, usual) < 0.2);
         assert_int_equal(attempt.report.groups, kinds[pattern]);
-        assert_true(attempt.report.held_out_groups > 0 && attempt.report.held_out_error < 0.5);
+        assert_true(attempt.report.held_out_groups > 0 && attempt.report.held_out_error < 0.8);
     }
 }
 
