@@ -54,7 +54,7 @@ bool hss_broker_receive(struct hss_broker *broker, enum hss_channel channel,
 
 void hss_broker_announce(struct hss_broker *broker, const char *beacon);
 
-/* Fails with HSS_NOT_FOUND if no such node is connected, and otherwise with HSS_UNAVAILABLE. */
+/* HSS_OK with an answer, HSS_NOT_FOUND if no such node is connected, or HSS_UNAVAILABLE. */
 enum hss_code hss_broker_call(struct hss_broker *broker, uint64_t node, const void *bytes,
                               size_t length, struct hss_message *answer);
 void hss_message_answer(const struct hss_message *call, const void *bytes, size_t length);
@@ -73,6 +73,7 @@ enum hss_receipt {
     HSS_RECEIPT_RETURNED, /* redelivers it in a moment */
 };
 
+/* Also fine on a zeroed struct. */
 void hss_queue_acknowledge(const struct hss_message *ticket, enum hss_receipt receipt);
 
 #endif

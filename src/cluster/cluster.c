@@ -37,14 +37,6 @@ struct hss_cluster {
     uint8_t answer[HSS_MESSAGE_BYTES];
 };
 
-/* The arguments of hss_recon_plane. */
-struct request {
-    struct hss_plane *plane;
-    const struct hss_recon_settings *settings;
-    const struct hss_monitor *monitor;
-    struct hss_plane_report *report;
-};
-
 static double answer_call(void *context)
 {
     struct hss_cluster *cluster = context;
@@ -65,42 +57,51 @@ static double draw_ticket(void *context)
     if (node->stopping)
         return POLL_SECONDS;
     struct hss_message delivery;
-    if (hss_seats_await_vacancy(node->seats, drawer->priority, HSS_PROGRESS_SECONDS) &&
-        hss_broker_receive(node->broker, HSS_CHANNEL_QUEUE + drawer->priority, &delivery))
-        hss_lease_start(node, drawer->priority, &delivery);
+    if (!hss_seats_await_vacancy(node->seats, drawer->priority, HSS_PROGRESS_SECONDS) ||
+        !hss_broker_receive(node->broker, HSS_CHANNEL_QUEUE + drawer->priority, &delivery))
+        return 0;
+    struct hss_ticket ticket;
+    bool sound = hss_ticket_read(&ticket, delivery.bytes, delivery.length);
+    if (!sound || !hss_lease_start(node, drawer->priority, ticket, &delivery)) {
+        hss_queue_acknowledge(&delivery, sound ? HSS_RECEIPT_RETURNED : HSS_RECEIPT_SPENT);
+        hss_message_free(&delivery);
+    }
     return 0;
 }
 
-static bool reconstruct(void *context, struct hss_error *error)
+static bool needs_solving(const struct hss_kspace *data, const struct hss_recon_settings *settings)
 {
-    const struct request *request = context;
-    return hss_recon_plane(request->plane, request->settings, request->monitor, request->report,
-                           error);
-}
-
-static bool needs_solving(const struct request *request)
-{
-    const struct hss_kspace *data = &request->plane->data;
-    return request->settings->method != HSS_METHOD_ZERO_FILLED &&
+    return settings->method != HSS_METHOD_ZERO_FILLED &&
            memchr(data->mask, HSS_SAMPLE_MISSING, data->rows * data->columns);
 }
 
-/* Returns once the plane is finished, or this node had better solve it itself. Fails if told to
- * stop. */
-static bool await_offer(struct hss_node *node, struct hss_offer *offer,
-                        const struct hss_monitor *monitor, struct hss_error *error)
+/* Without a broker, a node hands its own tickets to its workers. Waits briefly for a vacancy. */
+static bool take_own(struct hss_node *node, enum hss_priority priority, struct hss_ticket ticket)
+{
+    return hss_seats_await_vacancy(node->seats, priority, POLL_SECONDS) &&
+           hss_lease_start(node, priority, ticket, &(struct hss_message){0});
+}
+
+/* Returns once the plane is finished. Fails if told to stop. */
+static bool await_offer(struct hss_node *node, struct hss_offer *offer, enum hss_priority priority,
+                        struct hss_ticket ticket, const struct hss_monitor *monitor,
+                        struct hss_error *error)
 {
     struct hss_monitor mute = {.stop = monitor ? monitor->stop : NULL};
-    for (double seconds = 0;; seconds = POLL_SECONDS) {
+    bool has_workers = hss_pool_workers(node->pool) > 0;
+    double seconds = 0;
+    for (bool is_first = true;; is_first = false) {
         bool linked = hss_broker_link(node->broker, NULL) != 0;
         struct hss_offer_news news = hss_offer_wait(offer, linked, seconds);
-        if (news.finished || (!linked && !news.held && hss_pool_workers(node->pool) > 0))
+        if (news.finished)
             return true;
-        const char *stage = linked || news.held ? news.stage : "waiting for the broker";
+        bool stranded = !linked && !news.held;
+        const char *stage = stranded && !has_workers ? "waiting for the broker" : news.stage;
         /* Some planes are always waiting, which is no news while others are being solved. */
-        bool is_news = seconds == 0 || news.held || !news.any_held;
+        bool is_news = is_first || news.held || !news.any_held;
         if (!hss_monitor_step(is_news ? monitor : &mute, stage, news.fraction, error))
             return false;
+        seconds = stranded && has_workers && !take_own(node, priority, ticket) ? 0 : POLL_SECONDS;
     }
 }
 
@@ -123,28 +124,20 @@ static bool solve(void *context, enum hss_priority priority, struct hss_plane *p
 {
     struct hss_cluster *cluster = context;
     struct hss_node *node = &cluster->node;
-    struct request request = {plane, settings, monitor, report};
-    if (!needs_solving(&request))
-        return reconstruct(&request, error);
+    if (!needs_solving(&plane->data, settings))
+        return hss_recon_plane(plane, settings, monitor, report, error);
 
     struct hss_ticket ticket = {node->id, ++cluster->planes_offered};
     struct hss_offer *offer = hss_offer_begin(node->owner, ticket.plane, plane, settings, error);
     if (!offer)
         return false;
     struct hss_issued_ticket *issued = hss_tickets_issue(cluster->tickets, priority, ticket, error);
-    bool ok = issued && await_offer(node, offer, monitor, error);
+    bool ok = issued && await_offer(node, offer, priority, ticket, monitor, error);
     if (issued)
         hss_tickets_withdraw(issued);
     struct hss_outcome outcome;
-    bool finished = hss_offer_end(offer, &outcome);
-    if (!ok)
-        return false;
-    if (finished)
-        return accept_outcome(node, &outcome, report, error);
-
-    ok = hss_pool_run(node->pool, priority, monitor, reconstruct, &request, error);
-    node->planes_solved += ok;
-    return ok;
+    hss_offer_end(offer, &outcome);
+    return ok && accept_outcome(node, &outcome, report, error);
 }
 
 static size_t width(void *context)

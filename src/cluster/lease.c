@@ -5,7 +5,6 @@
 
 #include "cluster/line.h"
 #include "hssrecon/clock.h"
-#include "hssrecon/log.h"
 #include "hssrecon/memory.h"
 
 /* The next plane is fetched when this one has so long to go. Any sooner, and it could sit here
@@ -176,12 +175,7 @@ static void *run_lease(void *argument)
 {
     struct lease *lease = argument;
     pthread_setname_np(pthread_self(), "nats-lease");
-    struct hss_error error;
-    enum hss_verdict verdict = HSS_VERDICT_GONE;
-    if (hss_line_open(&lease->line, lease->node, &lease->delivery, &error))
-        verdict = work(lease);
-    else
-        hss_log(HSS_LOG_WARNING, "dropped a ticket: %s", error.message);
+    enum hss_verdict verdict = work(lease);
     if (verdict != HSS_VERDICT_TAKEN)
         hss_queue_acknowledge(&lease->delivery,
                               verdict == GIVE_BACK ? HSS_RECEIPT_RETURNED : HSS_RECEIPT_SPENT);
@@ -195,27 +189,31 @@ static void *run_lease(void *argument)
     return NULL;
 }
 
-void hss_lease_start(struct hss_node *node, enum hss_priority priority,
-                     struct hss_message *delivery)
+bool hss_lease_start(struct hss_node *node, enum hss_priority priority, struct hss_ticket ticket,
+                     const struct hss_message *delivery)
 {
     struct hss_error error;
     struct lease *lease = hss_alloc(1, sizeof *lease, &error);
-    if (lease && hss_seats_take(node->seats, &lease->seat, priority)) {
-        lease->node = node;
-        lease->priority = priority;
-        lease->delivery = *delivery;
-        lease->stage = lease->excuse = "";
-        memcpy(lease->outcome.node, node->name, sizeof node->name);
-        pthread_mutex_init(&lease->lock, NULL);
-        pthread_cond_init(&lease->ended, NULL);
+    if (!lease)
+        return false;
+    *lease = (struct lease){.node = node,
+                            .priority = priority,
+                            .delivery = *delivery,
+                            .excuse = "",
+                            .stage = "",
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .ended = PTHREAD_COND_INITIALIZER};
+    memcpy(lease->outcome.node, node->name, sizeof node->name);
+    if (hss_line_open(&lease->line, node, ticket, &lease->delivery, &error) &&
+        hss_seats_take(node->seats, &lease->seat, priority)) {
         pthread_t thread;
         if (pthread_create(&thread, NULL, run_lease, lease) == 0) {
             pthread_detach(thread);
-            return;
+            return true;
         }
         hss_seats_leave(node->seats, &lease->seat);
     }
-    hss_queue_acknowledge(delivery, HSS_RECEIPT_RETURNED);
-    hss_message_free(delivery);
+    hss_line_close(&lease->line);
     free(lease);
+    return false;
 }

@@ -4,9 +4,10 @@
 
 #include "cluster/node.h"
 
-/* Takes the ticket over, and works on it in the background or returns it to the queue. The lease
- * has a seat until it ends, which it does soon after the node starts stopping. */
-void hss_lease_start(struct hss_node *node, enum hss_priority priority,
-                     struct hss_message *delivery);
+/* Works on the plane in the background, and takes `delivery` over: the message that brought the
+ * ticket, or a zeroed one. False if there is no vacancy after all. The lease has a seat until it
+ * ends, which it does soon after the node starts stopping. */
+bool hss_lease_start(struct hss_node *node, enum hss_priority priority, struct hss_ticket ticket,
+                     const struct hss_message *delivery);
 
 #endif

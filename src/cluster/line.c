@@ -14,19 +14,17 @@
 #define PATIENCE_SECONDS 10.0
 #define RECALL_MICROSECONDS 100000
 
-bool hss_line_open(struct hss_line *line, struct hss_node *node, const struct hss_message *delivery,
-                   struct hss_error *error)
+bool hss_line_open(struct hss_line *line, struct hss_node *node, struct hss_ticket ticket,
+                   const struct hss_message *delivery, struct hss_error *error)
 {
     double now = hss_clock_steady();
     *line = (struct hss_line){.node = node,
                               .delivery = delivery,
+                              .ticket = ticket,
                               .claim = hss_unique_number(),
                               .link = hss_broker_link(node->broker, NULL),
                               .answered_at = now,
                               .extended_at = now};
-    if (delivery->length != sizeof line->ticket)
-        return hss_fail(error, HSS_MALFORMED, "a message in the queue is no ticket");
-    memcpy(&line->ticket, delivery->bytes, sizeof line->ticket);
     line->buffer = hss_alloc_uncleared(HSS_MESSAGE_BYTES, 1, error);
     return line->buffer != NULL;
 }

@@ -15,10 +15,10 @@ struct hss_line {
     struct hss_message answer;
 };
 
-/* `delivery` is the ticket as it was drawn, and must outlive the line, whose calls put off its
- * redelivery. Fails if it is no ticket, or memory ran out. Close the line in either case. */
-bool hss_line_open(struct hss_line *line, struct hss_node *node, const struct hss_message *delivery,
-                   struct hss_error *error);
+/* `delivery` brought the ticket, and must outlive the line, whose calls put off its redelivery.
+ * Close the line whatever the outcome. */
+bool hss_line_open(struct hss_line *line, struct hss_node *node, struct hss_ticket ticket,
+                   const struct hss_message *delivery, struct hss_error *error);
 void hss_line_close(struct hss_line *line);
 
 /* These outlast a restart of the broker, and give HSS_VERDICT_SILENT only when the owner has been

@@ -149,8 +149,6 @@ bool hss_offer_end(struct hss_offer *offer, struct hss_outcome *outcome)
     bool finished = offer->finished;
     if (finished)
         *outcome = offer->outcome;
-    else if (offer->touched)
-        clear_estimates(&offer->plane->data);
     pthread_cond_destroy(&offer->changed);
     free(offer);
     return finished;

@@ -33,8 +33,7 @@ struct hss_offer_news {
  * is not `linked` to the broker is not counted as lost. */
 struct hss_offer_news hss_offer_wait(struct hss_offer *offer, bool linked, double seconds);
 
-/* Frees the offer. If it was finished, returns true and sets `outcome`. If not, its missing
- * samples are zero again. */
+/* Frees the offer. If it was finished, returns true and sets `outcome`. */
 bool hss_offer_end(struct hss_offer *offer, struct hss_outcome *outcome);
 
 /* Answers any bytes at all, in at most `room` bytes, which must hold a verdict and an order.

@@ -16,6 +16,11 @@ static bool copy_exactly(void *target, size_t size, const void *bytes, size_t le
     return length == size;
 }
 
+bool hss_ticket_read(struct hss_ticket *ticket, const void *bytes, size_t length)
+{
+    return copy_exactly(ticket, sizeof *ticket, bytes, length);
+}
+
 static bool is_side(uint64_t side)
 {
     return side >= 1 && side <= LONGEST_SIDE;

@@ -85,6 +85,7 @@ struct hss_outcome {
 };
 
 /* Each copies a message into its struct if it has the right size and every field is in range. */
+bool hss_ticket_read(struct hss_ticket *ticket, const void *bytes, size_t length);
 bool hss_order_read(struct hss_order *order, const void *bytes, size_t length,
                     struct hss_error *error);
 bool hss_stage_read(struct hss_stage *stage, const void *bytes, size_t length);

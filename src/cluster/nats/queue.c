@@ -140,6 +140,8 @@ void hss_queue_remove(struct hss_broker *broker, uint64_t place)
 /* A receipt that is lost only leads to a redelivery. */
 void hss_queue_acknowledge(const struct hss_message *ticket, enum hss_receipt receipt)
 {
+    if (!ticket->native)
+        return;
     if (receipt == HSS_RECEIPT_WORKING)
         natsMsg_InProgress(ticket->native, NULL);
     else if (receipt == HSS_RECEIPT_SPENT)

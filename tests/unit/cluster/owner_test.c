@@ -129,9 +129,12 @@ static void a_live_holder_keeps_the_plane_until_it_lets_go(void **state)
     assert_int_equal(write_solution(&bench, 1), HSS_VERDICT_GO);
     call(&bench, HSS_VERB_RELEASE, 1);
     assert_int_equal(call(&bench, HSS_VERB_CLAIM, 2), HSS_VERDICT_GO);
-    assert_false(hss_offer_end(bench.offer, &bench.outcome));
+    assert_null(hss_owner_lend(bench.owner, NUMBER, 1));
+    assert_ptr_equal(hss_owner_lend(bench.owner, NUMBER, 2), &bench.plane);
     assert_plane_is(&bench, random_kspace(SEED));
-    assert_int_equal(call(&bench, HSS_VERB_PROGRESS, 2), HSS_VERDICT_GONE);
+    call(&bench, HSS_VERB_RELEASE, 2);
+    assert_false(hss_offer_end(bench.offer, &bench.outcome));
+    assert_int_equal(call(&bench, HSS_VERB_CLAIM, 3), HSS_VERDICT_GONE);
     clean_up(&bench);
 }
 
@@ -210,7 +213,8 @@ static void random_calls_never_change_a_measurement(void **state)
                     HSS_VERDICT_SILENT);
         if (hss_offer_end(bench.offer, &bench.outcome))
             assert_int_equal(bench.outcome.error.code, HSS_MALFORMED);
-        assert_plane_is(&bench, random_kspace(SEED));
+        fill_kind(&bench.plane.data, HSS_SAMPLE_MISSING, &(struct hss_random){1});
+        assert_plane_is(&bench, solution(1));
         clean_up(&bench);
     }
 }
