@@ -176,24 +176,17 @@ def test_losing_a_worker_in_mid_plane_loses_no_job(broker, node, pair, check, fa
     until(broker.is_empty)
 
 
-def test_restarting_the_broker_loses_no_job(broker, pair, check):
+@pytest.mark.parametrize("victim", ["broker", "owner"])
+def test_a_restart_in_mid_plane_loses_no_job(broker, pair, check, victim):
     owner, worker = pair
     job_id = freeze_in_mid_plane(owner, worker)
-    broker.kill()
+    process = broker if victim == "broker" else owner
+    process.kill()
     worker.process.send_signal(signal.SIGCONT)
-    until(lambda: not status(owner)["connected"])
-    broker.start()
+    until(broker.is_empty if victim == "owner" else lambda: not status(owner)["connected"])
+    process.start()
     check(owner, job_id)
     until(broker.is_empty)
-
-
-def test_restarting_the_owner_loses_no_job(broker, pair, check):
-    owner, worker = pair
-    job_id = freeze_in_mid_plane(owner, worker)
-    owner.kill()
-    worker.process.send_signal(signal.SIGCONT)
-    until(broker.is_empty)
-    check(owner.start(), job_id)
 
 
 @pytest.mark.soak
