@@ -309,8 +309,9 @@ static struct MHD_Daemon *start_library(struct http *http)
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
         {MHD_OPTION_END, 0, NULL},
     };
-    /* With MHD_USE_ITC a stop does not shut the listening socket down, which may be systemd's. */
-    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ITC |
+    /* With MHD_USE_ITC a stop does not shut the listening socket down, which may be systemd's.
+     * With epoll the library misses a close that comes right behind data, until the time-out. */
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ITC |
                      MHD_USE_ERROR_LOG | (settings->certificate ? MHD_USE_TLS : 0);
     // clang-format off
     return MHD_start_daemon(

@@ -121,6 +121,8 @@ bool hss_route_list(const struct call *call, struct hss_error *error)
         filter.states[state] = true;
     if (!hss_request_parameters(call->request, set_filter, &filter, error))
         return false;
+    if (filter.limit > DEFAULT_PAGE && !call->is_aside)
+        return hss_call_defer(call, hss_route_list, error);
     char *page = hss_jobs_list(call->server->jobs, &filter, error);
     return page && hss_reply_json_text(call->request, 200, page, error);
 }
@@ -146,22 +148,16 @@ static void await_end(const struct call *call, double seconds)
         continue;
 }
 
-static bool reply_after_wait(const struct call *call, struct hss_error *error)
-{
-    double seconds = 0;
-    if (!hss_request_parameters(call->request, set_wait, &seconds, error))
-        return false;
-    await_end(call, fmin(seconds, LONGEST_WAIT));
-    return reply_job(call->request, 200, call->server->jobs, call->job, error);
-}
-
 bool hss_route_job(const struct call *call, struct hss_error *error)
 {
     double seconds = 0;
     if (!hss_request_parameters(call->request, set_wait, &seconds, error))
         return false;
-    return seconds > 0 ? hss_call_defer(call, reply_after_wait, error)
-                       : reply_job(call->request, 200, call->server->jobs, call->job, error);
+    if (seconds > 0 && !call->is_aside)
+        return hss_call_defer(call, hss_route_job, error);
+    if (seconds > 0)
+        await_end(call, fmin(seconds, LONGEST_WAIT));
+    return reply_job(call->request, 200, call->server->jobs, call->job, error);
 }
 
 bool hss_route_cancel(const struct call *call, struct hss_error *error)

@@ -22,13 +22,14 @@ struct call {
     struct hss_server *server;
     struct request *request;
     enum role role;
+    bool is_aside;    /* off the polling thread, so it may wait */
     hss_job_id job;   /* where the route has ID */
     const char *tail; /* what matched the route's * */
 };
 
 typedef bool route_handler(const struct call *call, struct hss_error *error);
 
-/* For a handler on the polling thread that finds it must wait: another finishes the call, aside. */
+/* For a handler on the polling thread that finds it must wait: `handle` then runs aside. */
 bool hss_call_defer(const struct call *call, route_handler *handle, struct hss_error *error);
 
 /* job_routes.c */

@@ -27,7 +27,7 @@ struct route {
 static const struct route routes[] = {
     {"GET", "/v1/jobs/ID", hss_route_job, ROLE_READ, READS_QUERY},
     {"DELETE", "/v1/jobs/ID", hss_route_delete, ROLE_SUBMIT, RUNS_ASIDE},
-    {"GET", "/v1/jobs", hss_route_list, ROLE_READ, READS_QUERY | RUNS_ASIDE},
+    {"GET", "/v1/jobs", hss_route_list, ROLE_READ, READS_QUERY},
     {"POST", "/v1/jobs", hss_route_submit, ROLE_SUBMIT, READS_QUERY | RUNS_ASIDE},
     {"POST", "/v1/jobs/ID/cancel", hss_route_cancel, ROLE_SUBMIT, RUNS_ASIDE},
     {"GET", "/v1/jobs/ID/images", hss_route_images, ROLE_READ, READS_QUERY | RUNS_ASIDE},
@@ -96,6 +96,7 @@ bool hss_call_defer(const struct call *call, route_handler *handle, struct hss_e
     if (!deferred)
         return false;
     *deferred = (struct deferred_call){*call, handle};
+    deferred->call.is_aside = true;
     hss_request_defer(call->request, finish_call, deferred);
     return true;
 }

@@ -60,7 +60,7 @@ class Daemon:
         command += ["--state-dir", self.state_dir, *self.arguments]
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stderr=log, env=os.environ | self.env
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | self.env
             )
 
         def ready():

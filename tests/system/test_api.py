@@ -63,7 +63,7 @@ def test_a_job_is_as_described_in_every_state(daemon, api):
     ids = [reply.json()["id"] for reply in replies]
     assert replies[0].headers["Location"] == f"/v1/jobs/{ids[0]}"
     check(api, "/v1/jobs", "post", replies[0])
-    check(api, "/v1/jobs", "get", daemon.request("GET", "/v1/jobs"))
+    check(api, "/v1/jobs", "get", daemon.request("GET", "/v1/jobs?limit=1000"))
     assert [daemon.job(each)["state"] for each in ids] == ["running", "running", "queued"]
     assert_problem(daemon.request("GET", f"/v1/jobs/{ids[2]}/result.h5"), 409, "conflict", "queued")
     assert daemon.get(f"/v1/jobs/{ids[2]}/images")["images"] == []

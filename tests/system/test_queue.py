@@ -1,6 +1,8 @@
 """Order, cancelling, limits and retention."""
 
+import socket
 import time
+from pathlib import Path
 
 import scans
 from service import ENDLESS, Reply, until
@@ -81,6 +83,18 @@ def test_stalled_clients_hold_up_nobody_and_are_dropped(start_daemon):
     kept = {daemon.run(SCAN)["id"]}
     assert all(connection.sock.recv(1) == b"" for connection in stalled)
     until(lambda: daemon.stored() == kept)
+
+
+def test_vanished_clients_are_noticed_without_a_timeout(start_daemon):
+    daemon = start_daemon("--http-idle-timeout", "1d")
+    descriptors = Path(f"/proc/{daemon.process.pid}/fd")
+    for sent in range(0, len(SCAN), 2000):
+        daemon.begin_upload(SCAN, sent).close()
+    with socket.create_connection(("127.0.0.1", daemon.port)) as client:
+        client.sendall(b"GET /v1/jo")
+    daemon.get("/healthz")
+    until(lambda: sum(path.is_socket() for path in descriptors.iterdir()) == 1)
+    until(lambda: not daemon.stored())
 
 
 def test_wait_may_outlast_the_idle_timeout(start_daemon):

@@ -118,8 +118,14 @@ def test_pollers_and_urgent_jobs_are_served_while_every_core_works(start_daemon,
     daemon.await_work(busy)
     url = f"{daemon.url}/v1/jobs/{busy}"
     (tmp_path / "pause.lua").write_text("function delay() return math.random(0, 100) end")
-    for name, flags in (("20 times a second", ["-s", tmp_path / "pause.lua"]), ("flat out", [])):
-        command = ["wrk", "-t1", "-c200", "-d5s", "--latency", *flags, url]
+    paced, reconnecting = ["-s", tmp_path / "pause.lua"], ["-H", "Connection: close"]
+    for name, flags in {
+        "20 times a second": paced,
+        "20 times a second, reconnecting": paced + reconnecting,
+        "flat out": [],
+        "flat out, reconnecting": reconnecting,
+    }.items():
+        command = ["wrk", "-t1", "-c200", "-d3s", "--latency", *flags, url]
         report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         assert "errors" not in report and "Non-2xx" not in report, report
         print(f"200 pollers, {name}:", *re.findall(r"(?:50%|99%|Requests/sec:) +\S+", report))
