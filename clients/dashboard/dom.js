@@ -1,6 +1,8 @@
 // Everything on the page is built here from nodes and strings, so that no text is ever parsed as
 // markup. The Content-Security-Policy forbids the ways that would.
 
+import { capitalised } from "./format.js";
+
 export const byId = (id) => document.getElementById(id);
 
 export const nextEvent = (target, name) =>
@@ -62,6 +64,8 @@ export function setFacts(list, facts) {
   fill(list, known.map(row));
 }
 
+/** The text is the daemon's, which starts in lower case. */
 export function message(tone, heading, text) {
-  return element("p", { className: `message ${tone}` }, element("strong", {}, heading), " ", text);
+  const words = [element("strong", {}, heading), " ", capitalised(text)];
+  return element("p", { className: `message ${tone}` }, ...words);
 }

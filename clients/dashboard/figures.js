@@ -30,6 +30,7 @@ function facts(plane) {
     ["PSNR", plane.psnr != null && `${plane.psnr.toFixed(2)} dB`],
     ["SSIM", plane.ssim?.toFixed(4)],
     ["NMSE", figure(plane.nmse)],
+    ["Acceleration", plane.acceleration === 1 ? "fully sampled" : figure(plane.acceleration)],
     ["Held out", held > 0 && `${count(held)} of ${count(plane.group_count)} ${plane.groups}`],
     ["Held-out error", figure(plane.held_out_error)],
     ["Checkpoint", plane.updates > 0 && `${count(plane.checkpoint)} of ${count(plane.updates)}`],

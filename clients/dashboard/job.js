@@ -13,16 +13,7 @@ import {
   showText,
 } from "./dom.js";
 import { Figures } from "./figures.js";
-import {
-  bytes,
-  capitalised,
-  count,
-  duration,
-  figure,
-  jobStatus,
-  jobTitle,
-  moment,
-} from "./format.js";
+import { bytes, count, duration, jobStatus, jobTitle, moment } from "./format.js";
 import { coalesced } from "./pace.js";
 import { Viewer } from "./viewer.js";
 
@@ -68,7 +59,6 @@ function facts(job) {
       progress.planes > 0 && `${count(progress.planes_done)} of ${count(progress.planes)}`,
     ],
     ["Coils", count(scan.coils)],
-    ["Acceleration", figure(scan.acceleration)],
     ["Reference lines", scan.reference],
     ["Noise", NOISE_SOURCES[job.noise?.source]],
     ["Waited", duration(job.queue_seconds)],
@@ -168,10 +158,10 @@ export class JobPanel {
     }
     setFacts(byId("job-facts"), facts(job));
 
-    const messages = job.warnings.map((text) => message("warning", "Warning.", capitalised(text)));
+    const messages = job.warnings.map((text) => message("warning", "Warning.", text));
     if (job.error) {
       const heading = FAILURES[job.error.code] ?? "The service could not finish this job.";
-      messages.unshift(message("bad", heading, capitalised(job.error.message)));
+      messages.unshift(message("bad", heading, job.error.message));
     }
     if (this.#mishap) messages.unshift(this.#mishap);
     fill(byId("messages"), messages);

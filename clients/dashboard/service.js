@@ -11,8 +11,9 @@ function showThroughput({ jobs_per_minute, planes_per_minute, by_minute }) {
   const lastHour = `${counted(total, "job")} in the last hour`;
   const explain = (jobs, index) =>
     `${counted(jobs, "job")}, ${by_minute.length - 1 - index} min ago`;
-  const rates = `${figure(jobs_per_minute)} jobs and ${figure(planes_per_minute)} planes a minute`;
-  setText(byId("rates"), `${rates}; ${lastHour}`);
+  const rate = `${figure(jobs_per_minute)} jobs, ${figure(planes_per_minute)} planes a minute`;
+  setText(byId("rates"), rate);
+  setText(byId("last-hour"), lastHour);
   fill(byId("throughput"), [barChart(lastHour, by_minute, explain)]);
 }
 
