@@ -154,7 +154,7 @@ export class JobPanel {
     byId("cancel").hidden = !isActive(job);
     byId("delete").hidden = isActive(job);
     for (const button of byId("download-buttons").querySelectorAll(".result")) {
-      button.disabled = job.state !== "done";
+      button.disabled = job.state !== "done" || !job.progress.images_done;
     }
     setFacts(byId("job-facts"), facts(job));
 

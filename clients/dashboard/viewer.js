@@ -16,7 +16,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 const NO_IMAGE = {
   queued: "Waiting for its turn.",
   running: "Reconstructing. Each image appears when it is finished.",
-  done: "This job made no images.",
+  done: "This job made no images. A noise measurement makes none.",
   failed: "A failed job shows no images.",
   cancelled: "This job was cancelled.",
 };
