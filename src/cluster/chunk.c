@@ -3,15 +3,23 @@
 #include <math.h>
 #include <string.h>
 
-#include "hssrecon/memory.h"
-
 #define SAMPLE_BYTES sizeof(float complex)
 
-struct hss_span hss_chunk_span(const struct hss_kspace *kspace, size_t first, size_t room)
+static size_t mask_bytes(enum hss_sample kind, size_t positions)
 {
-    size_t positions = kspace->rows * kspace->columns;
-    size_t left = first < positions ? positions - first : 0;
-    return (struct hss_span){first, hss_size_min(left, room / (kspace->coils * SAMPLE_BYTES + 1))};
+    return kind == HSS_SAMPLE_ACQUIRED ? positions : 0;
+}
+
+static size_t count_fitting(const struct hss_kspace *kspace, enum hss_sample kind, size_t first,
+                            size_t room)
+{
+    size_t end = first, length = sizeof(struct hss_span);
+    for (; end < kspace->rows * kspace->columns; end++) {
+        length += mask_bytes(kind, 1) + (kspace->mask[end] == kind) * kspace->coils * SAMPLE_BYTES;
+        if (length > room)
+            break;
+    }
+    return end - first;
 }
 
 static size_t count_kind(const struct hss_kspace *kspace, struct hss_span span,
@@ -81,33 +89,33 @@ static bool unpack(struct hss_kspace *kspace, struct hss_span span, enum hss_sam
     return true;
 }
 
-size_t hss_chunk_pack_acquired(const struct hss_kspace *kspace, struct hss_span span,
-                               uint8_t *bytes)
+size_t hss_chunk_pack(const struct hss_kspace *kspace, enum hss_sample kind, struct hss_span *span,
+                      uint8_t *bytes, size_t room)
 {
-    memcpy(bytes, kspace->mask + span.first, span.count);
-    return span.count + pack(kspace, span, HSS_SAMPLE_ACQUIRED, bytes + span.count);
+    span->count = count_fitting(kspace, kind, span->first, room);
+    if (span->count == 0)
+        return 0;
+    size_t mask_length = mask_bytes(kind, span->count), head = sizeof *span + mask_length;
+    memcpy(bytes, span, sizeof *span);
+    memcpy(bytes + sizeof *span, kspace->mask + span->first, mask_length);
+    return head + pack(kspace, *span, kind, bytes + head);
 }
 
-size_t hss_chunk_pack_estimated(const struct hss_kspace *kspace, struct hss_span span,
-                                uint8_t *bytes)
+bool hss_chunk_unpack(struct hss_kspace *kspace, enum hss_sample kind, struct hss_span *span,
+                      const uint8_t *bytes, size_t length)
 {
-    return pack(kspace, span, HSS_SAMPLE_MISSING, bytes);
-}
-
-bool hss_chunk_unpack_acquired(struct hss_kspace *kspace, struct hss_span span,
-                               const uint8_t *bytes, size_t length)
-{
-    if (length < span.count)
+    if (length < sizeof *span)
         return false;
-    for (size_t i = 0; i < span.count; i++)
+    memcpy(span, bytes, sizeof *span);
+    size_t positions = kspace->rows * kspace->columns;
+    if (span->count == 0 || span->first >= positions || span->count > positions - span->first)
+        return false;
+    size_t mask_length = mask_bytes(kind, span->count), head = sizeof *span + mask_length;
+    if (length < head)
+        return false;
+    for (size_t i = sizeof *span; i < head; i++)
         if (bytes[i] > HSS_SAMPLE_OUTSIDE)
             return false;
-    memcpy(kspace->mask + span.first, bytes, span.count);
-    return unpack(kspace, span, HSS_SAMPLE_ACQUIRED, bytes + span.count, length - span.count);
-}
-
-bool hss_chunk_unpack_estimated(struct hss_kspace *kspace, struct hss_span span,
-                                const uint8_t *bytes, size_t length)
-{
-    return unpack(kspace, span, HSS_SAMPLE_MISSING, bytes, length);
+    memcpy(kspace->mask + span->first, bytes + sizeof *span, mask_length);
+    return unpack(kspace, *span, kind, bytes + head, length - head);
 }

@@ -42,8 +42,9 @@ static double answer_call(void *context)
     struct hss_cluster *cluster = context;
     struct hss_message call;
     if (hss_broker_receive(cluster->node.broker, HSS_CHANNEL_CALLS, &call)) {
-        size_t length = hss_owner_answer(cluster->node.owner, call.bytes, call.length,
-                                         cluster->answer, sizeof cluster->answer);
+        size_t length =
+            hss_owner_answer(cluster->node.owner, call.bytes, call.length, cluster->answer,
+                             hss_broker_message_bytes(cluster->node.broker));
         hss_message_answer(&call, cluster->answer, length);
         hss_message_free(&call);
     }

@@ -45,12 +45,6 @@ static uint8_t *call_body(const struct hss_line *line)
     return line->buffer + sizeof(struct hss_call);
 }
 
-/* The room for a chunk in a call or an answer. */
-static size_t chunk_room(const struct hss_line *line)
-{
-    return hss_broker_message_bytes(line->node->broker) - sizeof(struct hss_call);
-}
-
 static enum hss_code exchange(struct hss_line *line, size_t length)
 {
     hss_message_free(&line->answer);
@@ -127,14 +121,14 @@ static enum hss_verdict read_kspace(struct hss_line *line, struct hss_kspace *ks
 {
     struct hss_call call = {.verb = HSS_VERB_READ, .reference = reference};
     enum hss_verdict verdict = HSS_VERDICT_GO;
-    for (size_t first = 0; first < kspace->rows * kspace->columns; first += call.span.count) {
-        call.span = hss_chunk_span(kspace, first, chunk_room(line));
+    for (struct hss_span span; call.first < kspace->rows * kspace->columns;
+         call.first += span.count) {
         verdict = call_patiently(line, call, 0);
         if (verdict != HSS_VERDICT_GO)
             break;
-        if (call.span.count == 0 ||
-            !hss_chunk_unpack_acquired(kspace, call.span, line->answer.bytes,
-                                       line->answer.length)) {
+        if (!hss_chunk_unpack(kspace, HSS_SAMPLE_ACQUIRED, &span, line->answer.bytes,
+                              line->answer.length) ||
+            span.first != call.first) {
             hss_error_set(error, HSS_MALFORMED, "the samples of a plane arrived damaged");
             break;
         }
@@ -171,14 +165,13 @@ void hss_line_release(struct hss_line *line, const char *stage)
 
 enum hss_verdict hss_line_write(struct hss_line *line, const struct hss_kspace *kspace)
 {
-    struct hss_call call = {.verb = HSS_VERB_WRITE};
+    size_t room = hss_broker_message_bytes(line->node->broker) - sizeof(struct hss_call);
     enum hss_verdict verdict = HSS_VERDICT_GO;
-    for (size_t first = 0; verdict == HSS_VERDICT_GO; first += call.span.count) {
-        call.span = hss_chunk_span(kspace, first, chunk_room(line));
-        if (call.span.count == 0)
+    for (struct hss_span span = {0}; verdict == HSS_VERDICT_GO; span.first += span.count) {
+        size_t length = hss_chunk_pack(kspace, HSS_SAMPLE_MISSING, &span, call_body(line), room);
+        if (length == 0)
             break;
-        size_t length = hss_chunk_pack_estimated(kspace, call.span, call_body(line));
-        verdict = call_patiently(line, call, length);
+        verdict = call_patiently(line, (struct hss_call){.verb = HSS_VERB_WRITE}, length);
     }
     return verdict;
 }

@@ -224,30 +224,23 @@ static enum hss_verdict answer_claim(struct hss_offer *offer, struct exchange *e
     return HSS_VERDICT_GO;
 }
 
-static bool span_fits(const struct hss_kspace *kspace, struct hss_span span, size_t room)
-{
-    return kspace->values && span.count > 0 &&
-           span.count <= hss_chunk_span(kspace, span.first, room).count;
-}
-
 static enum hss_verdict answer_read(struct hss_offer *offer, struct exchange *exchange)
 {
     const struct hss_kspace *kspace =
         exchange->call.reference ? &offer->plane->reference : &offer->plane->data;
-    if (!span_fits(kspace, exchange->call.span, exchange->room))
-        return refuse_damage(offer);
-    offer->begun = true;
+    struct hss_span span = {.first = exchange->call.first};
     exchange->answer_length =
-        hss_chunk_pack_acquired(kspace, exchange->call.span, exchange->answer);
-    return HSS_VERDICT_GO;
+        hss_chunk_pack(kspace, HSS_SAMPLE_ACQUIRED, &span, exchange->answer, exchange->room);
+    offer->begun = true;
+    return exchange->answer_length > 0 ? HSS_VERDICT_GO : refuse_damage(offer);
 }
 
 static enum hss_verdict answer_write(struct hss_offer *offer, const struct exchange *exchange)
 {
-    struct hss_span span = exchange->call.span;
-    struct hss_kspace *kspace = &offer->plane->data;
-    if (!span_fits(kspace, span, SIZE_MAX) || span.first > offer->written ||
-        !hss_chunk_unpack_estimated(kspace, span, exchange->body, exchange->body_length))
+    struct hss_span span;
+    if (!hss_chunk_unpack(&offer->plane->data, HSS_SAMPLE_MISSING, &span, exchange->body,
+                          exchange->body_length) ||
+        span.first > offer->written)
         return refuse_damage(offer);
     offer->touched = true;
     offer->written = hss_size_max(offer->written, span.first + span.count);

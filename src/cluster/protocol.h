@@ -36,25 +36,21 @@ struct hss_ticket {
 
 enum hss_verb {
     HSS_VERB_CLAIM,    /* answered with struct hss_order */
-    HSS_VERB_READ,     /* answered with the span's mask and acquired samples */
+    HSS_VERB_READ,     /* answered with a chunk of acquired samples */
     HSS_VERB_PROGRESS, /* brings struct hss_stage */
-    HSS_VERB_WRITE,    /* brings the span's estimated samples */
+    HSS_VERB_WRITE,    /* brings a chunk of estimated samples */
     HSS_VERB_FINISH,   /* brings struct hss_outcome */
     HSS_VERB_RELEASE,  /* brings struct hss_stage, which says why */
 };
 
-/* Positions of a k-space, counted along its rows. */
-struct hss_span {
-    uint64_t first, count;
-};
-
 /* Opens every call. Any call may be repeated. */
 struct hss_call {
-    uint32_t verb;
-    uint32_t reference; /* whether a read is of the reference lines */
+    uint64_t verb;
     uint64_t plane;
     uint64_t claim; /* random; tells a plane's holders apart */
-    struct hss_span span;
+    /* For a read. */
+    uint64_t first;     /* position */
+    uint64_t reference; /* whether it is of the reference lines */
 };
 
 /* Opens every answer, as a uint64_t. */

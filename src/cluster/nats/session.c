@@ -15,6 +15,8 @@
 #define MOST_UNANSWERED_PINGS 4
 #define WRITE_MILLISECONDS 5000
 #define SOCKET_BUFFER_BYTES (256 << 10)
+/* Holds any message but a chunk, and a chunk of one position for nearly a thousand coils. */
+#define LEAST_PAYLOAD_BYTES 8000
 
 static bool is_set(const char *setting)
 {
@@ -131,6 +133,9 @@ static bool dial(struct hss_session *session, natsOptions *options, struct hss_e
         return hss_fail(error, HSS_BAD_OPTION, "nats is not a URL such as tls://HOST:4222");
     if (status != NATS_OK)
         return hss_fail(error, HSS_UNAVAILABLE, "cannot connect: %s", last_error(status));
+    if (natsConnection_GetMaxPayload(session->connection) < LEAST_PAYLOAD_BYTES)
+        return hss_fail(error, HSS_UNAVAILABLE, "the broker's max_payload is below %d bytes",
+                        LEAST_PAYLOAD_BYTES);
     return true;
 }
 

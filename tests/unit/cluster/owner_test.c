@@ -52,8 +52,8 @@ static enum hss_verdict send_call(struct bench *bench, struct hss_call call, con
 static enum hss_verdict call_with(struct bench *bench, enum hss_verb verb, uint64_t claim,
                                   const void *body, size_t length)
 {
-    struct hss_span all = hss_chunk_span(&bench->plane.data, 0, SIZE_MAX);
-    return send_call(bench, (struct hss_call){verb, false, NUMBER, claim, all}, body, length);
+    return send_call(bench, (struct hss_call){.verb = verb, .plane = NUMBER, .claim = claim}, body,
+                     length);
 }
 
 static enum hss_verdict call(struct bench *bench, enum hss_verb verb, uint64_t claim)
@@ -78,7 +78,7 @@ static enum hss_verdict write_solution(struct bench *bench, uint64_t claim)
 {
     struct hss_kspace kspace = solution(claim);
     uint8_t bytes[ROOM];
-    size_t length = hss_chunk_pack_estimated(&kspace, hss_chunk_span(&kspace, 0, SIZE_MAX), bytes);
+    size_t length = hss_chunk_pack(&kspace, HSS_SAMPLE_MISSING, &(struct hss_span){0}, bytes, ROOM);
     hss_kspace_free(&kspace);
     return call_with(bench, HSS_VERB_WRITE, claim, bytes, length);
 }
@@ -200,15 +200,13 @@ static void random_calls_never_change_a_measurement(void **state)
         uint8_t body[sizeof(struct hss_outcome)];
         for (size_t i = 0; i < sizeof body; i++)
             body[i] = (uint8_t)hss_random_next(&random);
-        const size_t lengths[] = {0, 8 * bench.plane.data.coils, sizeof(struct hss_stage),
-                                  sizeof body};
-        struct hss_call wild = {(uint32_t)hss_random_below(&random, 8),
-                                round % 5 == 0,
-                                NUMBER,
-                                1,
-                                {0, hss_random_next(&random) >> hss_random_below(&random, 64)}};
+        struct hss_span span = {hss_random_next(&random) >> hss_random_below(&random, 64), 1};
         if (round % 2)
-            wild.span = (struct hss_span){wild.span.count * (round % 4 == 1), 1};
+            memcpy(body, &span, sizeof span);
+        const size_t lengths[] = {0, sizeof span + 8 * bench.plane.data.coils,
+                                  sizeof(struct hss_stage), sizeof body};
+        struct hss_call wild = {hss_random_below(&random, 8), NUMBER, 1, span.first,
+                                round % 5 == 0};
         assert_true(send_call(&bench, wild, body, lengths[hss_random_below(&random, 4)]) <
                     HSS_VERDICT_SILENT);
         if (hss_offer_end(bench.offer, &bench.outcome))
