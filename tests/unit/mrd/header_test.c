@@ -12,32 +12,32 @@
 
 static struct hss_error error;
 
-static const char
-    full[] = "<m:ismrmrdHeader xmlns:m='http://www.ismrm.org/ISMRMRD'>"
-             "<m:sequenceParameters><m:TE>2.5</m:TE><m:TR>9</m:TR><m:TE>5</m:TE></"
-             "m:sequenceParameters>"
-             "<m:encoding><m:trajectory> Spiral </m:trajectory>"
-             "<m:parallelImaging><m:interleavingDimension>repetition</m:interleavingDimension>"
-             "<m:calibrationMode>interleaved</m:calibrationMode><m:accelerationFactor>"
-             "<m:kspace_encoding_step_1>3</m:kspace_encoding_step_1></m:accelerationFactor>"
-             "</m:parallelImaging>"
-             "<m:encodingLimits><m:slice><m:maximum>4</m:maximum></m:slice></"
-             "m:encodingLimits>" SPACE("\n35.9996\n") "</m:encoding><m:encoding>" SPACE(
-                 "1e2") "</m:encoding>"
-                        "<m:experimentalConditions><m:H1resonanceFrequency_Hz>139859570390848"
-                        "</m:H1resonanceFrequency_Hz></m:experimentalConditions>"
-                        "<m:acquisitionSystemInformation><m:systemFieldStrength_T>n/a</"
-                        "m:systemFieldStrength_T>"
-                        "<m:receiverChannels>1</m:receiverChannels>"
-                        "<m:coilLabel><m:coilNumber>7</m:coilNumber><m:coilName><![CDATA[A&B]]></"
-                        "m:coilName>"
-                        "</m:coilLabel></m:acquisitionSystemInformation>"
-                        "<m:measurementInformation><m:measurementDependency><m:measurementID>old</"
-                        "m:measurementID>"
-                        "<m:dependencyType>Noise</m:dependencyType></m:measurementDependency>"
-                        "<m:measurementID>n<!-- comment "
-                        "-->ew</m:measurementID></m:measurementInformation>" PATIENT(
-                            "O&apos;Neil &lt;1&gt;") "</m:ismrmrdHeader>";
+static const char full[] =
+    "<m:ismrmrdHeader xmlns:m='http://www.ismrm.org/ISMRMRD'>"
+    "<m:sequenceParameters><m:TE>2.5</m:TE><m:TR>9</m:TR><m:TE>5</m:TE></"
+    "m:sequenceParameters>"
+    "<m:encoding><m:trajectory> Spiral </m:trajectory>"
+    "<m:parallelImaging><m:interleavingDimension>repetition</m:interleavingDimension>"
+    "<m:calibrationMode>interleaved</m:calibrationMode><m:accelerationFactor>"
+    "<m:kspace_encoding_step_1>3</m:kspace_encoding_step_1></m:accelerationFactor>"
+    "</m:parallelImaging>"
+    "<m:encodingLimits><m:slice><m:maximum>4</m:maximum></m:slice></"
+    "m:encodingLimits>" SPACE("\n35.9996\n") "</m:encoding><m:encoding>" SPACE(
+        "1e2") "</m:encoding>"
+               "<m:experimentalConditions><m:H1resonanceFrequency_Hz>139859570390848"
+               "</m:H1resonanceFrequency_Hz></m:experimentalConditions>"
+               "<m:acquisitionSystemInformation><m:systemFieldStrength_T>n/a</"
+               "m:systemFieldStrength_T>"
+               "<m:receiverChannels>1</m:receiverChannels>"
+               "<m:coilLabel><m:coilNumber>7</m:coilNumber><m:coilName><![CDATA[A&B]]></"
+               "m:coilName>"
+               "</m:coilLabel></m:acquisitionSystemInformation>"
+               "<m:measurementInformation><m:measurementDependency><m:measurementID>old</"
+               "m:measurementID>"
+               "<m:dependencyType>Noise</m:dependencyType></m:measurementDependency>"
+               "<m:measurementID>n<!-- comment "
+               "-->ew</m:measurementID></m:measurementInformation>" PATIENT(
+                   "O&apos;Neil &lt;1&gt;") "</m:ismrmrdHeader>";
 
 static struct hss_header *parse(const void *xml, size_t length)
 {
