@@ -149,6 +149,8 @@ static bool connect_to(const char *path, sqlite3 **connection, struct hss_error 
     if (sqlite3_open_v2(path, connection, flags, NULL) != SQLITE_OK)
         return fail_sqlite(*connection, error);
     sqlite3_busy_timeout(*connection, BUSY_MILLISECONDS);
+    /* The log keeps its space after a stop, so that the daemon can start again on a full disk. */
+    sqlite3_file_control(*connection, NULL, SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     return true;
 }
 
