@@ -83,7 +83,7 @@ static inline simd simd_multiply_conjugate(simd a, simd b)
 #define SIMD_ZIP_LOW(i) (i) / 2, SIMD_FLOATS + (i) / 2
 #define SIMD_ZIP_HIGH(i) SIMD_COMPLEX + (i) / 2, SIMD_FLOATS + SIMD_COMPLEX + (i) / 2
 #define SIMD_HALVED_TWICE(i) (i) / 2, (i) / 2
-#define SIMD_ZIP_PAIR(i) (i) / 4 * 2 + (i) / 2 % 2 * SIMD_FLOATS
+#define SIMD_ZIP_PAIR(i) ((i) / 4 * 2 + (i) / 2 % 2 * SIMD_FLOATS)
 #define SIMD_ZIP_PAIRS_LOW(i) SIMD_ZIP_PAIR(i), SIMD_ZIP_PAIR(i) + 1
 #define SIMD_ZIP_PAIRS_HIGH(i) SIMD_ZIP_PAIR(i) + SIMD_COMPLEX, SIMD_ZIP_PAIR(i) + SIMD_COMPLEX + 1
 

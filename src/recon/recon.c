@@ -68,11 +68,8 @@ bool hss_recon_plane(struct hss_plane *plane, const struct hss_recon_settings *s
     };
     if (report->method == HSS_METHOD_ZERO_FILLED)
         return true;
-    const struct hss_method_ops *method = methods[report->method];
-    if (!method)
-        return hss_fail(error, HSS_UNSUPPORTED, "method %s is not available",
-                        hss_method_names[report->method]);
-    return hss_aliasing_check(plane, error) && method->run(plane, settings, monitor, report, error);
+    return hss_aliasing_check(plane, error) &&
+           methods[report->method]->run(plane, settings, monitor, report, error);
 }
 
 size_t hss_recon_memory(size_t coils, size_t rows, size_t columns,

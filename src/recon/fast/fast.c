@@ -66,20 +66,13 @@ static bool split(struct hss_fast *fast, const struct hss_recon_settings *settin
     return ok;
 }
 
-/* The mean power of `values` at the held-out samples, or else the visible ones. */
-static double mean_power(const struct hss_samples *samples, const float complex *values,
-                         bool held_out)
+static double held_out_energy(const struct hss_samples *samples, const float complex *values)
 {
-    double power = 0;
-    size_t count = 0;
-    for (size_t coil = 0; coil < samples->coils; coil++) {
-        for (size_t i = 0; i < samples->count; i++) {
-            bool wanted = samples->held_out[i] == held_out;
-            power += wanted ? hss_power(values[coil * samples->count + i]) : 0;
-            count += wanted;
-        }
-    }
-    return count > 0 ? power / (double)count : NAN;
+    double energy = 0;
+    for (size_t i = 0; i < samples->count; i++)
+        for (size_t coil = 0; samples->held_out[i] && coil < samples->coils; coil++)
+            energy += hss_power(values[coil * samples->count + i]);
+    return energy;
 }
 
 /* A geometric mean over the visible positions, so that the model's errors on the few strong samples
@@ -212,15 +205,18 @@ static bool finish(struct hss_fast *fast, struct hss_error *error)
     struct hss_system *system = &fast->system;
     const struct hss_samples *samples = &fast->samples;
     struct hss_plane_report *report = fast->report;
-    report->held_out_error = sqrt(mean_power(samples, system->misfit, true) /
-                                  mean_power(samples, samples->values, true));
+    double measured = held_out_energy(samples, samples->values);
+    if (measured > 0)
+        report->held_out_error = sqrt(held_out_energy(samples, system->misfit) / measured);
     struct hss_system_goal tuning = goal(fast, VISIBLE_TOLERANCE);
-    if (report->held_out_groups > 0 && !hss_system_tune(system, &tuning, error))
+    if (measured > 0 && !hss_system_tune(system, &tuning, error))
         return false;
     hss_system_use(system, true);
     for (size_t round = 0; round < FINAL_ROUNDS; round++)
         if (!refine(fast, FINAL_TOLERANCE, error))
             return false;
+    if (!isfinite(system->cg.last_residual))
+        return hss_fail(error, HSS_UNRECOVERABLE, "the solver broke down on these values");
     report->strength = system->strength / samples->outer_power;
     report->iterations = (uint32_t)system->iterations;
     report->residual = system->cg.last_residual / samples->scale;
@@ -256,9 +252,9 @@ static size_t memory(size_t coils, size_t rows, size_t columns,
     size_t maps = hss_size_min(coils, HSS_MOST_MAPS), size = sizeof(float complex);
     size_t lists =
         hss_size_multiply(hss_size_max(coils + kept, 3 * kept) + 2, rows * columns * size);
-    size_t images = maps * (kept + 7) * hss_grid_pixels(grid) * size;
-    return hss_size_add(lists, images + hss_ridge_memory(grid) + 2 * hss_encoding_memory(grid) +
-                                   4 * features * features * size);
+    size_t images = 6 * maps * hss_grid_pixels(grid) * size; /* the system's three, and CG's */
+    return hss_size_add(lists, images + hss_maps_memory(grid, kept) + hss_ridge_memory(grid) +
+                                   2 * hss_encoding_memory(grid) + 4 * features * features * size);
 }
 
 const struct hss_method_ops hss_fast_ops = {.run = run, .memory = memory};

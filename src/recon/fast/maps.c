@@ -10,8 +10,10 @@
 /* The smooth image is the block under a Gaussian of this width, cut off at this reach. */
 #define SMOOTH_WIDTH 6.0F
 #define SMOOTH_REACH 12
-#define LEAST_KNOTS ((size_t)32)
 #define MOST_TERMS ((size_t)2 * SMOOTH_REACH + 1)
+
+/* Enough for cubic splines to follow the maps. */
+#define LEAST_KNOTS ((size_t)32)
 
 /* Any fold-over earns a second map. Few bodies fold twice, so a third needs a larger share. */
 #define FREE_PENALTY 0.1F
@@ -149,15 +151,26 @@ static void find_row(void *context, size_t index, size_t lane)
     HSS_KERNELS(hss_maps_kernels)->find_row(&row);
 }
 
-static bool find_on_grid(struct finder *finder, struct hss_grid grid, size_t count,
-                         struct hss_error *error)
+static size_t knot_step(struct hss_grid grid)
 {
-    struct hss_maps *maps = finder->maps;
     size_t step = HSS_MOST_KNOT_STEP;
     while (step > 1 && grid.height / step < LEAST_KNOTS)
         step /= 2;
+    return step;
+}
+
+size_t hss_maps_memory(struct hss_grid grid, size_t coils)
+{
+    size_t knot_pixels = hss_grid_pixels(grid) / knot_step(grid);
+    return hss_size_min(coils, HSS_MOST_MAPS) * (coils + 1) * knot_pixels * sizeof(float complex);
+}
+
+static bool find_on_grid(struct finder *finder, struct hss_maps *maps, struct hss_grid grid,
+                         size_t count, struct hss_error *error)
+{
+    finder->maps = maps;
+    size_t step = knot_step(grid);
     size_t coils = finder->coils, pixels = hss_grid_pixels(grid) / step;
-    hss_maps_free(maps);
     *maps = (struct hss_maps){
         .grid = grid,
         .coils = coils,
@@ -175,6 +188,7 @@ static bool find_on_grid(struct finder *finder, struct hss_grid grid, size_t cou
         hss_parallel(maps->knots, find_row, finder);
     }
     free(finder->basis);
+    finder->maps = NULL;
     return ok;
 }
 
@@ -188,19 +202,20 @@ static double free_share(const struct hss_maps *maps, size_t map, float limit)
 }
 
 /* The matrices are smooth, so a coarse grid shows how many maps there are. */
-static bool find_those_needed(struct finder *finder, struct hss_grid grid, struct hss_error *error)
+static bool find_those_needed(struct finder *finder, struct hss_maps *maps, struct hss_grid grid,
+                              struct hss_error *error)
 {
-    struct hss_maps *maps = finder->maps;
-    struct hss_grid coarse = {2 * HSS_GRID_STEP, 2 * HSS_GRID_STEP};
-    if (!find_on_grid(finder, coarse, hss_size_min(finder->coils, HSS_MOST_MAPS), error))
-        return false;
-    size_t count = 1 + (free_share(maps, 1, FREE_PENALTY) > SECOND_MAP_SHARE) +
-                   (free_share(maps, 2, FREE_PENALTY) > THIRD_MAP_SHARE);
-    bool folded = free_share(maps, 1, FOLDED_PENALTY) > FOLDED_SHARE;
-    if (!find_on_grid(finder, grid, count, error))
-        return false;
-    maps->folded = folded;
-    return true;
+    struct hss_maps coarse;
+    bool ok = find_on_grid(finder, &coarse, (struct hss_grid){2 * HSS_GRID_STEP, 2 * HSS_GRID_STEP},
+                           hss_size_min(finder->coils, HSS_MOST_MAPS), error);
+    if (ok) {
+        size_t count = 1 + (free_share(&coarse, 1, FREE_PENALTY) > SECOND_MAP_SHARE) +
+                       (free_share(&coarse, 2, FREE_PENALTY) > THIRD_MAP_SHARE);
+        ok = find_on_grid(finder, maps, grid, count, error);
+        maps->folded = free_share(&coarse, 1, FOLDED_PENALTY) > FOLDED_SHARE;
+    }
+    hss_maps_free(&coarse);
+    return ok;
 }
 
 bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss_operator *learned,
@@ -208,7 +223,7 @@ bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss
 {
     *maps = (struct hss_maps){0};
     size_t coils = block->coils;
-    struct finder finder = {.maps = maps, .coils = coils};
+    struct finder finder = {.coils = coils};
     bool ok = false;
     if (!series_alloc(&finder.matrix, learned->shape.window - 1, coils * coils, error) ||
         !series_alloc(&finder.smooth, SMOOTH_REACH, 2 * coils, error))
@@ -218,7 +233,7 @@ bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss
     finder.scratch_floats = hss_size_round_up(
         hss_maps_scratch(coils, HSS_MOST_MAPS) + MOST_TERMS * coils * (coils + 2), 16);
     finder.scratch = hss_alloc(hss_parallel_lanes() * finder.scratch_floats, sizeof(float), error);
-    ok = finder.scratch && find_those_needed(&finder, grid, error);
+    ok = finder.scratch && find_those_needed(&finder, maps, grid, error);
 out:
     free(finder.scratch);
     free(finder.smooth.coefficients);

@@ -9,6 +9,7 @@
 /* More than one are needed where the field of view is smaller than the body. */
 #define HSS_MOST_MAPS ((size_t)3)
 
+/* The rows of a tile of the encoding, so that a tile starts at a knot. */
 #define HSS_MOST_KNOT_STEP ((size_t)8)
 
 struct hss_maps {
@@ -28,5 +29,6 @@ bool hss_maps_find(struct hss_maps *maps, struct hss_grid grid, const struct hss
                    const struct hss_kspace *block, struct hss_error *error);
 /* Also fine on a zeroed struct. */
 void hss_maps_free(struct hss_maps *maps);
+size_t hss_maps_memory(struct hss_grid grid, size_t coils);
 
 #endif

@@ -162,7 +162,7 @@ static size_t count_rounds(const struct hss_kspace *block)
     for (size_t row = top; row < top + rows; row++)
         for (size_t column = left; column < left + columns; column++)
             missing += block->mask[row * block->columns + column] == HSS_SAMPLE_MISSING;
-    return LEAST_ROUNDS + ROUNDS_FOR_EMPTY_CENTRE * missing / (rows * columns);
+    return LEAST_ROUNDS + ROUNDS_FOR_EMPTY_CENTRE * missing / hss_size_max(rows * columns, 1);
 }
 
 /* Carries the samples on in the direction that they last moved. Acquired ones never move. */

@@ -3,7 +3,7 @@
  * and imaginary parts, in and out of phase with the smooth image, each have their own. The patches
  * sum to one symmetric 5 x 5 stencil at each pixel.
  *
- * Further maps have no common phase and hold little, so theirs is on single pixels. */
+ * Further maps hold little unless the body folds over, so they get a ridge on single pixels. */
 #ifndef HSSRECON_RECON_FAST_RIDGE_H
 #define HSSRECON_RECON_FAST_RIDGE_H
 

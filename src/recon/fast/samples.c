@@ -6,10 +6,11 @@
 #include "hssrecon/memory.h"
 #include "num/linalg.h"
 
-/* Virtual coils are dropped while they hold less than this share of the signal. */
+/* Virtual coils are dropped while they hold less than a share of the signal. It starts from the
+ * first of these above the least coils, and doubles with every second coil. */
 #define DROPPED_SHARE 5e-4F
 #define MOST_DROPPED_SHARE 1e-2F
-#define SPARE_FROM 9.0F
+#define LEAST_COILS ((size_t)8)
 /* Keeps noise-free simulations within single precision; the largest sample is about one. */
 #define LEAST_POWER 1e-12F
 #define EDGE_DEPTH 3
@@ -131,7 +132,7 @@ static size_t live_coils(const float *powers, size_t coils)
 /* The more coils remain, the less one of them adds to unaliasing. */
 static float spare_share(size_t coils)
 {
-    return fminf(DROPPED_SHARE * exp2f(((float)coils - SPARE_FROM) / 2), MOST_DROPPED_SHARE);
+    return fminf(DROPPED_SHARE * exp2f((float)(coils - LEAST_COILS - 1) / 2), MOST_DROPPED_SHARE);
 }
 
 static size_t coils_to_keep(const float *powers, size_t coils)
@@ -141,7 +142,8 @@ static size_t coils_to_keep(const float *powers, size_t coils)
     for (size_t coil = 0; coil < coils; coil++)
         signal += powers[coil] - noise;
     /* The weakest coil may be all signal, which only many coils make unlikely. */
-    while (coils > 8 && (dropped += powers[coils - 1] - noise) < spare_share(coils) * signal)
+    while (coils > LEAST_COILS &&
+           (dropped += powers[coils - 1] - noise) < spare_share(coils) * signal)
         coils--;
     return hss_size_min(coils, HSS_FAST_MOST_COILS);
 }

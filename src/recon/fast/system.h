@@ -41,8 +41,8 @@ void hss_system_measure(struct hss_system *system);
 /* Takes the visible samples, or all, as the ones in use. The misfit must be up to date. */
 void hss_system_use(struct hss_system *system, bool held_out_too);
 
-/* An hss_cg_operator: the quadratic's matrix. */
-double hss_system_apply(void *system, const float *in, float *out);
+/* An hss_cg_operator on a system: the quadratic's matrix. */
+double hss_system_apply(void *context, const float *in, float *out);
 
 /* When a solve stops, and how it reports: `course` gives the steps, the monitor and its range. */
 struct hss_system_goal {
