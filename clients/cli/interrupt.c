@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include "hssrecon/clock.h"
-#include "hssrecon/memory.h"
 
 #define NAP_NANOSECONDS 20000000
 
@@ -20,15 +19,14 @@ static void note_signal(int number)
 
 void interrupt_catch(void)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    for (size_t i = 0; i < HSS_COUNT(signals); i++) {
-        struct sigaction action;
-        sigaction(signals[i], NULL, &action);
-        if (action.sa_handler == SIG_IGN) /* as under nohup */
-            continue;
-        /* With no SA_RESTART, so that a read from a silent pipe ends too. */
-        sigaction(signals[i], &(struct sigaction){.sa_handler = note_signal}, NULL);
-    }
+    /* With no SA_RESTART, so that a read from a silent pipe ends too. */
+    struct sigaction note = {.sa_handler = note_signal}, hangup;
+    sigaction(SIGINT, &note, NULL);
+    sigaction(SIGTERM, &note, NULL);
+    sigaction(SIGPIPE, &note, NULL);
+    sigaction(SIGHUP, &note, &hangup);
+    if (hangup.sa_handler == SIG_IGN) /* as under nohup */
+        sigaction(SIGHUP, &hangup, NULL);
 }
 
 const atomic_bool *interrupt_flag(void)
