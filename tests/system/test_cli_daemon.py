@@ -136,3 +136,15 @@ def test_another_kind_of_server_is_named(cli):
     with scripted_server((200, b"<html>"), (302, b"", {"Location": "/elsewhere"})) as server:
         assert "does not answer as" in cli("list", "--url", server.url, status=1).stderr
         assert "status 302" in cli("list", "--url", server.url, status=1).stderr
+
+
+def test_submit_waits_for_room_in_the_queue(cli, start_daemon):
+    own = start_daemon("--workers=1", "--max-queue=1")
+    blocker = own.submit(SCAN.stream(), **ENDLESS)
+    done = cli("submit", "scan.mrd", "--url", own.url, "--retry=0", status=5)
+    assert "queue" in done.stderr
+    process = cli.start("submit", "scan.mrd", "--url", own.url, "--wait")
+    assert b"trying again" in process.stderr.readline()
+    own.request("DELETE", f"/v1/jobs/{blocker}")
+    job_id = cli.finish(process).stdout.strip()
+    assert [job["id"] for job in own.get("/v1/jobs")["jobs"]] == [job_id]
