@@ -10,7 +10,7 @@ export function planeAxes([width, height, depth]) {
 }
 
 /** How many planes there are to page through in an image. */
-export const depthOf = ({ size }) => (planeAxes(size)[1] === 1 ? size[2] : 1);
+const depthOf = ({ size }) => (planeAxes(size)[1] === 1 ? size[2] : 1);
 
 const middle = (length) => Math.floor(length / 2);
 
@@ -18,8 +18,8 @@ export class Stack {
   #images = [];
   #counters = new Map(); // name: its values in order
   #moved = false;
+  #depth = 0;
   image = null;
-  z = 0;
 
   /** Opens on the middle slice, and stays where the user has put it as further images come. */
   setImages(images) {
@@ -34,12 +34,17 @@ export class Stack {
     this.image = images[0];
     const slices = this.#counters.get("slice");
     if (slices) this.#goToCounter("slice", slices[middle(slices.length)]);
-    this.z = middle(depthOf(this.image));
+    this.#depth = middle(depthOf(this.image));
+  }
+
+  /** The plane to ask for, or null where the image is one plane. */
+  get z() {
+    return depthOf(this.image) > 1 ? this.#depth : null;
   }
 
   /** Each is {name, length, position}. The wheel and the arrow keys move along the first. */
   get axes() {
-    const depth = { name: "depth", length: depthOf(this.image), position: this.z };
+    const depth = { name: "depth", length: depthOf(this.image), position: this.#depth };
     const counters = [...this.#counters].map(([name, values]) => ({
       name,
       length: values.length,
@@ -50,9 +55,9 @@ export class Stack {
 
   move(name, position) {
     this.#moved = true;
-    if (name === "depth") this.z = position;
+    if (name === "depth") this.#depth = position;
     else this.#goToCounter(name, this.#counters.get(name)[position]);
-    this.z = Math.min(this.z, depthOf(this.image) - 1);
+    this.#depth = Math.min(this.#depth, depthOf(this.image) - 1);
   }
 
   // A scan need not hold every combination, so take the image that keeps the most other counters.

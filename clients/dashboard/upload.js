@@ -6,6 +6,8 @@ import { bytes } from "./format.js";
 
 const button = (text, onclick) => element("button", { type: "button", onclick }, text);
 const line = (...children) => element("div", { className: "line" }, ...children);
+// crypto.randomUUID() is missing over plain HTTP under any name but localhost.
+const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export class Uploader {
   #last = Promise.resolve();
@@ -47,7 +49,7 @@ export class Uploader {
     const options = Object.fromEntries(new FormData(form));
     for (const file of files) {
       const row = byId("uploads").appendChild(element("li"));
-      this.#enqueue({ file, options, row, key: crypto.randomUUID() });
+      this.#enqueue({ file, options, row, key: randomKey() });
     }
     // The next scan is likely another patient's.
     form.elements.label.value = "";

@@ -5,7 +5,7 @@ import { byId, element, setText, showText } from "./dom.js";
 import { capitalised } from "./format.js";
 import { coalesced } from "./pace.js";
 import { Pane, VIEW_NAMES } from "./pane.js";
-import { Stack, depthOf } from "./stack.js";
+import { Stack } from "./stack.js";
 
 const RELIST_MILLISECONDS = 500;
 const PIXELS_PER_WINDOW = 400; // of dragging
@@ -63,8 +63,7 @@ export class Viewer {
   /** With null, lets go of the job. */
   show(job) {
     const before = this.#shown?.job;
-    const viewable =
-      job?.state === "done" || (job?.state === "running" && job.progress.images_done);
+    const viewable = ["running", "done"].includes(job?.state) && job.progress.images_done > 0;
     if (job?.id !== before?.id || !viewable) {
       this.#shown = null;
       this.#replacePanes([], viewable ? "Loading." : NO_IMAGE[job?.state]);
@@ -85,11 +84,8 @@ export class Viewer {
     const { job, stack } = this.#shown ?? {};
     if (!stack?.image) return null;
     const [window, level] = this.#window;
-    const z = depthOf(stack.image) > 1 ? stack.z : null;
-    return {
-      path: jobPath(job.id, `/images/${stack.image.index}.png`),
-      query: { z, window, level },
-    };
+    const path = jobPath(job.id, `/images/${stack.image.index}.png`);
+    return { path, query: { z: stack.z, window, level } };
   }
 
   async #list() {
@@ -97,8 +93,8 @@ export class Viewer {
     if (!shown) return;
     const { images, views } = await get(jobPath(shown.job.id, "/images"));
     if (shown !== this.#shown) return;
-    if (!images.length) return this.#replacePanes([], NO_IMAGE[shown.job.state]);
-    shown.stack.setImages(images);
+    // A later image may be listed before its other views are written.
+    shown.stack.setImages(images.slice(0, shown.job.progress.images_done));
     shown.views = Object.keys(VIEW_NAMES).filter((view) => views.includes(view));
     this.#reload();
   }
@@ -107,10 +103,9 @@ export class Viewer {
     const shown = this.#shown;
     if (!shown?.stack.image) return;
     const { job, stack } = shown;
-    const { axes } = stack;
+    const { axes, z } = stack;
     const views = shown.views.filter((view) => view === "magnitude" || view === this.#beside);
     const path = jobPath(job.id, `/images/${stack.image.index}`);
-    const z = depthOf(stack.image) > 1 ? stack.z : null;
     // A volume's mask is one plane, across its two phase-encoding directions.
     const fetchView = (view) => get(path, { view, z: view === "mask" ? null : z });
     const images = await Promise.all(views.map(fetchView));

@@ -13,7 +13,8 @@ from service import until
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --disable-extensions --window-size=1280,800
-    --disable-software-rasterizer --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup""".split()
+    --disable-software-rasterizer --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup
+""".split()
 
 FIND = """
     const [selector, text] = arguments;

@@ -50,7 +50,7 @@ def test_make_install_works_and_spares_the_configuration(tmp_path, check_main_jo
     build, root = service.BUILD, tmp_path / "root"
     run(build, "make", "install", f"DESTDIR={root}")
     (unit,) = root.rglob("hssrecond.service")
-    program, configuration = re.search(r"ExecStart=/(\S+) --config /(\S+)", unit.read_text()).groups()
+    ((program, configuration),) = re.findall(r"ExecStart=/(\S+) --config /(\S+)", unit.read_text())
     check_main_job((root / program).parents[1])
 
     (root / configuration).write_text("workers = 1\n")

@@ -19,7 +19,7 @@ from certificates import certify
 SOURCE = Path(__file__).parents[2]
 SERVICE = (BUILD / "systemd/hssrecond.service").read_text()
 
-# OpenBLAS asks for a memory policy, and SQLite for an owner when it runs as root. Both go on without.
+# OpenBLAS sets a memory policy, and SQLite an owner when it runs as root. Both go on without.
 DISPENSABLE_CALLS = {"mbind", "fchown"}
 
 
