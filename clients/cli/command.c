@@ -44,7 +44,7 @@ struct flag {
 static const struct flag flags[] = {
     {"output", "OUT", FLAGS_OUTPUT, FLAG_OUTPUT, .letter = 'o',
      .help = "write this file; may be repeated"},
-    {"view", "NAME", FLAGS_VIEW, TEXT(view),
+    {"view", "NAME", FLAGS_VIEW, TEXT(view_name),
      .help = "magnitude (default), zero-filled, mask, reference, error, complex or kspace"},
     {"image", "N", FLAGS_VIEW, NUMBER(image, 0, UINT32_MAX),
      .help = "the image that a .png or .json holds (default 0)"},
@@ -191,6 +191,21 @@ static bool check_usage(const struct invocation *call, const bool *given, struct
     return true;
 }
 
+/* Sees to it that a new job makes the view that is to be saved, so that no work is in vain. */
+static bool provide_view(struct invocation *call, struct hss_error *error)
+{
+    if (!hss_view_from_name(call->view_name, &call->view, error))
+        return false;
+    if (!(call->command->flags & FLAGS_JOB))
+        return true;
+    if (call->view == HSS_VIEW_COMPLEX || call->view == HSS_VIEW_KSPACE)
+        return set_job_option(call, call->view_name, NULL, error);
+    if ((call->view == HSS_VIEW_REFERENCE || call->view == HSS_VIEW_ERROR) &&
+        call->options.undersample.acceleration == 0)
+        return hss_fail(error, HSS_BAD_OPTION, "--view %s needs --undersample", call->view_name);
+    return true;
+}
+
 static bool find_command(struct invocation *call, const struct command *commands, char **words,
                          size_t count, struct hss_error *error)
 {
@@ -215,7 +230,7 @@ static bool find_command(struct invocation *call, const struct command *commands
 bool invocation_parse(struct invocation *call, const struct command *commands, int argc,
                       char **argv, struct hss_error *error)
 {
-    *call = (struct invocation){.view = hss_view_name(HSS_VIEW_MAGNITUDE),
+    *call = (struct invocation){.view_name = hss_view_name(HSS_VIEW_MAGNITUDE),
                                 .methods = DEFAULT_METHODS,
                                 .masks = DEFAULT_MASKS,
                                 .accelerations = DEFAULT_ACCELERATIONS,
@@ -235,7 +250,8 @@ bool invocation_parse(struct invocation *call, const struct command *commands, i
         list_long_options(long_options, spellings);
     ok = ok && read_flags(call, long_options, given, argc, argv, error) &&
          find_command(call, commands, argv + optind, (size_t)(argc - optind), error) &&
-         (call->help || call->version || check_usage(call, given, error));
+         (call->help || call->version ||
+          (check_usage(call, given, error) && provide_view(call, error)));
     free(spellings);
     free(long_options);
     return ok;
@@ -259,8 +275,7 @@ bool invocation_check_path(const struct invocation *call, const char *path, stru
 
 bool invocation_check_outputs(const struct invocation *call, struct hss_error *error)
 {
-    enum hss_view view;
-    bool ok = hss_view_from_name(call->view, &view, error);
+    bool ok = true;
     for (size_t i = 0; ok && i < call->output_count; i++)
         ok = hss_format_of(call->outputs[i], error) &&
              invocation_check_path(call, call->outputs[i], error);

@@ -34,10 +34,11 @@ struct invocation {
     size_t output_count;
 
     bool help, version, json, quiet, wait;
-    const char *url, *token_file, *ca_file, *key, *state, *view, *noise;
+    const char *url, *token_file, *ca_file, *key, *state, *view_name, *noise;
     const char *methods, *masks, *accelerations;
     size_t retry_seconds, limit, image, workers, memory_mib, size, coils, acceleration;
 
+    enum hss_view view;
     struct hss_options options;
     json_t *given_options; /* those on the command line, as text by name */
 
@@ -66,7 +67,7 @@ void invocation_free(struct invocation *call);
 /* Fails now, before long work, if `path` could not be written or is one of the inputs. */
 bool invocation_check_path(const struct invocation *call, const char *path,
                            struct hss_error *error);
-/* Checks the view and each output's suffix and path. */
+/* The same for each output of images, and its suffix. */
 bool invocation_check_outputs(const struct invocation *call, struct hss_error *error);
 /* Tells the user of a file that was written from so many images. */
 void invocation_announce(const struct invocation *call, const char *path, size_t images);

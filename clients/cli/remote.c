@@ -83,13 +83,12 @@ static bool await_job(struct session *session, struct hss_error *error)
         job_show_progress(session->call->report, &session->bar);
         ok = ask_about_job(session, NULL, tail, error);
     }
+    if (state_is(session, "done"))
+        job_show_progress(session->call->report, &session->bar);
     progress_clear(&session->bar);
     if (!ok && (error->code == HSS_CANCELLED || error->code == HSS_UNAVAILABLE))
         hss_error_set(error, error->code, "%s; the job stays with the daemon: hssrecon status %s",
                       error->message, session->id);
-    else if (ok && state_is(session, "done"))
-        job_show_progress(session->call->report, &session->bar);
-    progress_clear(&session->bar);
     return ok;
 }
 
@@ -126,10 +125,10 @@ static bool save_images(struct session *session, const char *output, struct hss_
     char path[LONGEST_PATH];
     if (format->one_image)
         snprintf(path, sizeof path, "/v1/jobs/%s/images/%zu%s?view=%s", session->id, call->image,
-                 format == &hss_formats[HSS_FORMAT_JSON] ? "" : format->suffix, call->view);
+                 format == &hss_formats[HSS_FORMAT_JSON] ? "" : format->suffix, call->view_name);
     else
         snprintf(path, sizeof path, "/v1/jobs/%s/result%s?view=%s", session->id, format->suffix,
-                 call->view);
+                 call->view_name);
     struct download download = {session->http, {.path = path}};
     bool ok = output_write(output, write_download, &download, error);
     progress_clear(&session->bar);

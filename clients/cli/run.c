@@ -17,10 +17,12 @@ static bool save_images(const struct local *local, const char *path, struct hss_
     const struct invocation *call = local->call;
     struct export_task task = {
         .format = hss_format_of(path, error),
-        .request = {.directory = local->results, .image = call->image, .stop = interrupt_flag()},
+        .request = {.directory = local->results,
+                    .view = call->view,
+                    .image = call->image,
+                    .stop = interrupt_flag()},
     };
-    if (!task.format || !hss_view_from_name(call->view, &task.request.view, error) ||
-        !output_write(path, write_export, &task, error))
+    if (!task.format || !output_write(path, write_export, &task, error))
         return false;
     invocation_announce(call, path,
                         (size_t)json_integer_value(json_object_get(call->report, "images")));

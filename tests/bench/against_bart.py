@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_kspace(rig: Rig, path: Path) -> tuple[Array, bool]:
     """As the daemon assembles and whitens it, and whether it is fully sampled."""
-    command = [*rig.program, "run", "--quiet", "--json", "--method=zero-filled", "--kspace"]
+    command = [*rig.program, "run", "--quiet", "--json", "--method=zero-filled"]
     output = rig.folder / "kspace.mrd"
     done = subprocess.run(
         [*command, "--view=kspace", "-o", output, "--", path], capture_output=True, text=True

@@ -44,8 +44,8 @@ def test_a_jobs_life(cli, daemon, tmp_path):
 
 
 def test_the_same_key_gives_the_same_job(cli):
-    first, again = (cli("submit", "scan.mrd", "--key=k-1").stdout for _ in range(2))
-    assert first == again != cli("submit", "scan.mrd").stdout
+    first, again = (cli("submit", "scan.mrd", "--key=k-1", "--wait").stdout for _ in range(2))
+    assert first == again != cli("submit", "scan.mrd", "--wait").stdout
 
 
 def test_failures_have_their_own_status(cli, tmp_path):

@@ -88,6 +88,11 @@ def test_one_failed_output_does_not_cost_the_others(cli, tmp_path):
     assert not (tmp_path / "out.png").exists() and len(pixels(tmp_path / "out.mrd")) == 2
 
 
+def test_a_view_turns_on_the_option_that_makes_it(cli, tmp_path):
+    cli("run", "scan.mrd", QUICK, "--view=kspace", "-o", "out.mrd")
+    assert scans.read_images((tmp_path / "out.mrd").read_bytes())[0].data.shape == (6, 1, 40, 48)
+
+
 def test_a_private_output_stays_private(cli, tmp_path):
     (tmp_path / "out.png").touch(0o600)
     cli("run", "scan.mrd", QUICK, "-o", "out.png")
@@ -134,6 +139,7 @@ def test_a_terminal_gets_a_bar(cli):
         ("run scan.mrd -o out.png --url localhost", 2, "run takes no --url"),
         ("run scan.mrd -o out.png --view side", 2, "view"),
         ("phantom -o out.mrd --method fast", 2, "phantom takes no --method"),
+        ("run scan.mrd -o out.png --view error", 2, "--view error needs --undersample"),
         ("phantom -o out.h5", 2, ".mrd"),
         ("run scan.mrd -o absent/out.png", 6, "cannot write absent/out.png"),
         ("run absent.h5 -o out.png", 6, "absent.h5"),

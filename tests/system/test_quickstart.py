@@ -15,6 +15,7 @@ from service import BUILD, PATIENCE
 import hssrecon
 
 QUICKSTART = Path(__file__).resolve().parents[2] / "quickstart"
+SMALL_PHANTOM = '[ "$1" != phantom ] || set -- "$@" --size=48'
 STAND_INS = {
     "dpkg-query": 'case " $MISSING " in *" $4 "*) exit 1;; esac; echo installed',
     "id": "echo 1000",
@@ -30,7 +31,7 @@ def quickstart(tmp_path):
     programs = {f"bin/{name}": text for name, text in STAND_INS.items()}
     programs["a tree/configure"] = 'echo "configure $*" >>"$CALLS"'
     for name in ("hssrecon", "hssrecond"):
-        programs[f"a tree/build/{name}"] = f'exec "{BUILD.resolve() / name}" "$@"'
+        programs[f"a tree/build/{name}"] = f'{SMALL_PHANTOM}; exec "{BUILD.resolve() / name}" "$@"'
     for name, text in programs.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
         (tmp_path / name).chmod(0o755)
@@ -61,7 +62,7 @@ def assert_cleaned_up(tmp_path, log):
 
 def test_demo_makes_a_picture_and_stops_its_daemon(quickstart, tmp_path):
     out, err = finish(quickstart("demo", missing="libpng-dev chromium"))
-    assert Image.open(out.removeprefix("The image is ").strip()).size == (256, 256)
+    assert Image.open(out.removeprefix("The image is ").strip()).size == (48, 48)
     assert "100%" in err
     assert_cleaned_up(tmp_path, err)
     calls = (tmp_path / "calls").read_text()
