@@ -74,6 +74,7 @@ static struct hss_line line_of(const struct hss_mrd_message *message)
         .centre = head->center_sample,
         .first = head->discard_pre,
         .end = head->number_of_samples - head->discard_post,
+        .weight = 1,
         .reversed = has_flag(head, ISMRMRD_ACQ_IS_REVERSE),
         .has_discards = head->discard_pre > 0 || head->discard_post > 0,
         .is_reference = is_reference || is_both,

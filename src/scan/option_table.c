@@ -40,7 +40,7 @@ const struct hss_option hss_option_table[] = {
      CHOICE(trust, trust_names)},
 
     {"window", "paper, sake, aloha: the Hankel window's side; 0 for the method's own",
-     INTEGER(recon.window, 0, 15)},
+     INTEGER(recon.window, 0, 8)},
     {"updates", "paper: the most updates; 0 for 1000 under line groups, else 300",
      INTEGER(recon.updates, 0, 100000)},
     {"structural_rank", "paper: columns of the structural factor",

@@ -89,14 +89,16 @@ static void add_samples(const struct hss_coils *coils, const struct hss_line *li
                         const float complex *samples, size_t first, size_t end, size_t x,
                         struct row row)
 {
+    float weight = line->weight;
     for (size_t coil = 0; coil < coils->count; coil++) {
         const float complex *from = samples + coils->channel[coil] * line->samples + first;
         float complex *to = row.values + coil * row.stride + x;
         for (size_t i = 0; i < end - first; i++)
-            to[i] += from[i];
+            to[i] += weight * from[i];
     }
     for (size_t i = first; i < end; i++)
-        row.counts[x + i - first] += line->holes == 0 || hss_sample_is_acquired(line, samples, i);
+        if (line->holes == 0 || hss_sample_is_acquired(line, samples, i))
+            row.counts[x + i - first] += line->weight;
 }
 
 static void add_line(const struct hss_readouts *readouts, const struct hss_line *line,
@@ -141,8 +143,7 @@ static bool place_lines(const struct hss_readouts *readouts, const struct hss_bl
                 return false;
             add_line(readouts, line, samples, row);
         }
-        if (starts[position + 1] - starts[position] > 1)
-            average(readouts, row);
+        average(readouts, row);
     }
     return true;
 }

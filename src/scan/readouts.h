@@ -23,7 +23,7 @@ struct hss_readouts {
 struct hss_block {
     size_t first, positions;
     const float complex *values; /* [coil][position][width] */
-    const uint32_t *counts;      /* [position][grid]: the lines that gave each sample */
+    const uint32_t *counts; /* [position][grid]: the weight of the lines that gave each sample */
 };
 
 typedef bool hss_block_sink(void *context, const struct hss_block *block, struct hss_error *error);

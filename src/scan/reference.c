@@ -3,8 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "scan/plan.h"
+
 /* Enough for the operator, and a volume pays for their square. */
 #define REACH 24
+/* Pooled frames differ, and fewer lines blur that away. */
+#define POOLED_REACH 8
 
 static size_t donor_count(const struct hss_frame *frame)
 {
@@ -51,25 +55,54 @@ static int compare_positions(const void *first, const void *second)
     return HSS_ORDER(a->energy, b->energy);
 }
 
+/* How many pooled frames in a row fill the centre. */
+static size_t period_of(const struct hss_frame *frame)
+{
+    size_t period = 0;
+    uint64_t cover = 0;
+    while (frame->reference == HSS_REFERENCE_POOLED && period < frame->donor_count &&
+           !hss_coverage_is_dense(frame, cover))
+        cover |= hss_coverage_of_centre(frame->donors[period++]);
+    return period;
+}
+
+/* Tapers the ends of a pool so that every line's mean falls at the same time. A steady change, such
+ * as the uptake of contrast, then leaves no ghost. The window is a box smoothed twice by a box of
+ * one period, and needs two periods less one frame. */
+static uint16_t weight_of(size_t index, size_t count, size_t period)
+{
+    if (period == 0 || count + 1 < 2 * period)
+        return 1;
+    uint16_t weight = 0;
+    for (size_t i = 0; i < period; i++)
+        for (size_t j = 0; j < period; j++)
+            weight += index >= i + j && index - i - j < count + 2 - 2 * period;
+    return weight;
+}
+
 /* Counts the lines near the centre, copies them if there is a place, and sizes their grid. */
 static size_t collect(const struct hss_frame *frame, const struct hss_line *centre,
                       struct hss_line *lines, struct hss_readouts *readouts)
 {
-    size_t count = 0;
+    int reach = frame->reference == HSS_REFERENCE_POOLED ? POOLED_REACH : REACH;
+    size_t count = 0, period = period_of(frame);
     for (size_t d = 0; d < donor_count(frame); d++) {
         const struct hss_frame *donor = donor_of(frame, d);
+        uint16_t weight = weight_of(d, donor_count(frame), period);
         for (size_t i = 0; i < donor->line_count; i++) {
             const struct hss_line *line = &donor->lines[i];
             int offset[2] = {line->step[0] - centre->step[0], line->step[1] - centre->step[1]};
-            if (!teaches(frame, line) || abs(offset[0]) > REACH ||
-                abs(offset[1]) > (frame->layout.is_volume ? REACH : 0))
+            if (!teaches(frame, line) || abs(offset[0]) > reach ||
+                abs(offset[1]) > (frame->layout.is_volume ? reach : 0))
                 continue;
             for (size_t step = 0; step < 2; step++) {
                 int size = offset[step] < 0 ? -2 * offset[step] : 2 * offset[step] + 1;
                 readouts->size[step] = hss_size_max(readouts->size[step], (size_t)size);
             }
-            if (lines)
+            if (lines) {
                 lines[count] = *line;
+                lines[count].weight = weight;
+            }
             count++;
         }
     }

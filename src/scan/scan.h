@@ -34,6 +34,7 @@ struct hss_line {
     uint16_t centre;
     uint16_t first, end; /* those that are neither discarded nor a margin of zeros */
     uint16_t holes;      /* among them, those that are zero in every channel */
+    uint16_t weight;     /* in the mean of the lines at its position */
     uint8_t role;
     bool reversed, has_discards;
     bool is_reference, is_reference_only, is_coil_correction;

@@ -103,7 +103,8 @@ def draw(random):
     reference = random.choice(["full", "embedded", "separate", "interleaved"])
     settings = {name: 2 for name in random.choice(COUNTS, 1 if is_volume else 2)}
     if reference == "interleaved":
-        settings["repetitions"] = 2 if is_volume else 4
+        # Pooled lines show abrupt motion as a ghost.
+        settings |= dict(repetitions=4, motion=0.1)
     if reference != "full":
         settings |= dict(acceleration=2, reference=reference)
     return settings | dict(
@@ -126,13 +127,11 @@ def test_dimensions_work_in_combination(daemon, seed):
     settings = draw(random)
     scan = make(**settings)
     random.shuffle(scan.readouts)
-    # Part of the phantom leaps from one image to the next, and pooled lines show that as a ghost.
-    tolerance = 0.15 if settings.get("reference") == "interleaved" else 0.04
     images = run(daemon, scan).images()
     for number, (image, counters) in enumerate(zip(images, scan.counters, strict=True)):
         assert {name: image.head[name] for name in counters} == counters
         errors = [error(image.data, truth, settings["noise_lines"] > 0) for truth in scan.truth]
-        assert errors[number] < tolerance and errors[number] < min(errors) + 0.01, settings
+        assert errors[number] < 0.05 and errors[number] < min(errors) + 0.003, settings
 
 
 def shepp_logan(path, *flags):

@@ -65,14 +65,23 @@ def test_one_reference_serves_every_repetition_of_its_slice(daemon, mode, kind):
 
 @pytest.mark.parametrize("counter", ["repetition", "phase"])
 def test_an_interleaved_scan_pools_its_frames_but_keeps_their_images_apart(daemon, counter):
-    scan = make(acceleration=2, reference="interleaved", repetitions=6)
+    scan = make(acceleration=2, reference="interleaved", repetitions=6, motion=0.2)
     scan.limits[counter] = scan.limits.pop("repetition")
     for readout in scan.readouts:
         number, readout["repetition"] = readout["repetition"], 0
         readout[counter] = number
-    # Part of the phantom leaps about, so pooled lines disagree far more than a patient's would.
-    assert error(scan.truth[0], scan.truth[1]) > 0.15
-    check(daemon, scan, "pooled", 0.05)
+    assert error(scan.truth[0], scan.truth[5]) > 0.15
+    check(daemon, scan, "pooled", 0.03)
+
+
+@pytest.mark.parametrize("acceleration, repetitions", [(2, 3), (2, 4), (3, 6)])
+def test_a_steady_change_across_pooled_frames_leaves_no_ghost(daemon, acceleration, repetitions):
+    settings = dict(acceleration=acceleration, repetitions=repetitions, motion=0)
+    scan = make((32, 48), 8, reference="interleaved", **settings)
+    for readout in scan.readouts:
+        readout.data *= 1 + 0.3 * readout["repetition"]
+    scan.truth *= 1 + 0.3 * np.arange(repetitions).reshape(-1, 1, 1, 1)
+    check(daemon, scan, "pooled")
 
 
 @pytest.mark.parametrize("shift", [0, 1])
