@@ -72,7 +72,7 @@ static const struct hss_frame *nearest_donor(const struct hss_frame *frame,
 }
 
 /* Pools along one counter, if that fills the centre. */
-static bool pool_along(const struct hss_scan *scan, struct hss_frame *frame, enum hss_key along,
+static bool pool_along(struct hss_scan *scan, struct hss_frame *frame, enum hss_key along,
                        struct hss_error *error)
 {
     const struct hss_frame *pool[2 * POOL_REACH + 1];
@@ -87,13 +87,19 @@ static bool pool_along(const struct hss_scan *scan, struct hss_frame *frame, enu
             other->channels == frame->channels) {
             pool[count++] = other;
             cover |= hss_coverage_of_centre(other);
+            if (frame->period == 0 && hss_coverage_is_dense(frame, cover))
+                frame->period = count;
         }
     }
-    return !hss_coverage_is_dense(frame, cover) ||
-           set_donors(frame, HSS_REFERENCE_POOLED, pool, count, error);
+    if (frame->period == 0)
+        return true;
+    if (count + 1 < 2 * frame->period)
+        hss_scan_warn(scan, "The interleaved scan has too few frames to tell change from aliasing, "
+                            "so whatever differs between them leaves a ghost.");
+    return set_donors(frame, HSS_REFERENCE_POOLED, pool, count, error);
 }
 
-static bool pool(const struct hss_scan *scan, struct hss_frame *frame, struct hss_error *error)
+static bool pool(struct hss_scan *scan, struct hss_frame *frame, struct hss_error *error)
 {
     static const enum hss_key likely[] = {HSS_KEY_REPETITION, HSS_KEY_PHASE, HSS_KEY_CONTRAST,
                                           HSS_KEY_SET};
@@ -116,7 +122,7 @@ static int compare_slices(const void *first, const void *second)
 }
 
 /* `donors` has room for all of the slice's frames. */
-static bool serve_slice(const struct hss_scan *scan, struct hss_frame **frames, size_t count,
+static bool serve_slice(struct hss_scan *scan, struct hss_frame **frames, size_t count,
                         const struct hss_frame **donors, const struct hss_monitor *monitor,
                         struct hss_error *error)
 {

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "scan/plan.h"
-
 /* Enough for the operator, and a volume pays for their square. */
 #define REACH 24
 /* Pooled frames differ, and fewer lines blur that away. */
@@ -55,17 +53,6 @@ static int compare_positions(const void *first, const void *second)
     return HSS_ORDER(a->energy, b->energy);
 }
 
-/* How many pooled frames in a row fill the centre. */
-static size_t period_of(const struct hss_frame *frame)
-{
-    size_t period = 0;
-    uint64_t cover = 0;
-    while (frame->reference == HSS_REFERENCE_POOLED && period < frame->donor_count &&
-           !hss_coverage_is_dense(frame, cover))
-        cover |= hss_coverage_of_centre(frame->donors[period++]);
-    return period;
-}
-
 /* Tapers the ends of a pool so that every line's mean falls at the same time. A steady change, such
  * as the uptake of contrast, then leaves no ghost. The window is a box smoothed twice by a box of
  * one period, and needs two periods less one frame. */
@@ -85,10 +72,10 @@ static size_t collect(const struct hss_frame *frame, const struct hss_line *cent
                       struct hss_line *lines, struct hss_readouts *readouts)
 {
     int reach = frame->reference == HSS_REFERENCE_POOLED ? POOLED_REACH : REACH;
-    size_t count = 0, period = period_of(frame);
+    size_t count = 0;
     for (size_t d = 0; d < donor_count(frame); d++) {
         const struct hss_frame *donor = donor_of(frame, d);
-        uint16_t weight = weight_of(d, donor_count(frame), period);
+        uint16_t weight = weight_of(d, donor_count(frame), frame->period);
         for (size_t i = 0; i < donor->line_count; i++) {
             const struct hss_line *line = &donor->lines[i];
             int offset[2] = {line->step[0] - centre->step[0], line->step[1] - centre->step[1]};

@@ -108,6 +108,7 @@ struct hss_frame {
     enum hss_reference_kind reference;
     const struct hss_frame **donors; /* whose lines make up the reference */
     size_t donor_count;
+    size_t period; /* how many pooled frames in a row fill the centre; else 0 */
 };
 
 struct hss_scan {

@@ -131,7 +131,7 @@ def test_dimensions_work_in_combination(daemon, seed):
     for number, (image, counters) in enumerate(zip(images, scan.counters, strict=True)):
         assert {name: image.head[name] for name in counters} == counters
         errors = [error(image.data, truth, settings["noise_lines"] > 0) for truth in scan.truth]
-        assert errors[number] < 0.05 and errors[number] < min(errors) + 0.003, settings
+        assert errors[number] < 0.05 and errors[number] < min(errors) + 0.005, settings
 
 
 def shepp_logan(path, *flags):

@@ -81,7 +81,12 @@ def test_a_steady_change_across_pooled_frames_leaves_no_ghost(daemon, accelerati
     for readout in scan.readouts:
         readout.data *= 1 + 0.3 * readout["repetition"]
     scan.truth *= 1 + 0.3 * np.arange(repetitions).reshape(-1, 1, 1, 1)
-    check(daemon, scan, "pooled")
+    assert not check(daemon, scan, "pooled").job["warnings"]
+
+
+def test_a_single_period_of_interleaving_is_warned_of(daemon):
+    scan = make(acceleration=2, reference="interleaved", repetitions=2, motion=0)
+    assert "ghost" in check(daemon, scan, "pooled").job["warnings"][0]
 
 
 @pytest.mark.parametrize("shift", [0, 1])
