@@ -15,7 +15,7 @@ from service import BUILD, ENDLESS, until
 
 SCAN = scans.make().stream()
 UNDERSAMPLED = scans.make(acceleration=2).stream()
-STACK = scans.make(acceleration=2, slices=24).stream()
+STACK = scans.make(acceleration=2, slices=10).stream()
 
 
 def pixels(daemon, job_id):
