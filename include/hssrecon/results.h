@@ -11,7 +11,7 @@
 enum hss_view {
     HSS_VIEW_MAGNITUDE,
     HSS_VIEW_ZERO_FILLED,
-    HSS_VIEW_MASK, /* 1 where acquired, on the encoded matrix; may be ISMRMRD_USHORT */
+    HSS_VIEW_MASK, /* 1 where acquired, in one plane's k-space; may be ISMRMRD_USHORT */
     HSS_VIEW_REFERENCE,
     HSS_VIEW_ERROR,
     HSS_VIEW_COMPLEX, /* ISMRMRD_CXFLOAT */
