@@ -20,7 +20,7 @@ const panel = new JobPanel();
 // patient's.
 const queue = new Queue((jobs) => {
   if (!chosenId() && jobs.size) location.replace(`#${jobs.keys().next().value}`);
-  if (jobs.get(chosenId())?.state === "queued") panel.refresh();
+  if (jobs.get(chosenId())?.finished === null) panel.refresh();
 });
 
 new Uploader((job) => {
@@ -48,5 +48,7 @@ new Connection({
   metrics(metrics) {
     showService(metrics);
     queue.showCounts(metrics.jobs);
+    // Events are thinned, so the last progress before a pause may never come as one.
+    if (metrics.jobs.running) queue.refresh();
   },
 }).run();

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import signal
+import socket
 import ssl
 
 import numpy as np
@@ -151,6 +152,22 @@ def test_a_running_job_shows_progress_and_can_be_cancelled(page, daemon, scan):
 
     page.find("#follow").click()
     page.find("#job-facts", daemon.run(scan, method="zero-filled")["id"])
+
+
+def test_images_show_as_they_finish_and_go_if_the_job_fails(page, start_daemon):
+    daemon = start_daemon("--mrd-listen", "127.0.0.1:0")
+    header, *lines, close = scans.make(slices=3).messages()
+    first, second = lines[: len(lines) // 3], lines[len(lines) // 3 : 2 * len(lines) // 3]
+    page.open(daemon)
+    with socket.create_connection(("127.0.0.1", daemon.mrd_port)) as scanner:
+        scanner.sendall(b"".join([header, *first]))
+        page.find("#panes canvas")
+        scanner.sendall(b"".join(second))
+        page.find("#axes output", "of 2")
+        assert page.shows("#job-state.running") and not page.shows("#downloads .result:enabled")
+        scanner.sendall(first[0] + close)
+        page.find("#job-state", "Failed")
+        assert page.all("#panes canvas") == []
 
 
 def test_failures_are_explained_and_text_stays_text(page, daemon, scan):
