@@ -49,6 +49,7 @@ struct hss_encoding {
      * A constant, so it is safe to quote. */
     const char *trajectory;
     size_t acceleration[2]; /* along steps 1 and 2; at least 1 */
+    size_t multiband;       /* slices excited at once; 0 if unstated */
     enum hss_calibration calibration;
     enum hss_counter interleaving; /* HSS_COUNTER_COUNT if unstated or "other" */
     size_t echo_train_length;

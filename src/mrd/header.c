@@ -151,6 +151,8 @@ static void read_parallel_imaging(struct reading *reading, element parent,
     for (size_t step = 0; step < HSS_COUNT(encoding->acceleration); step++)
         encoding->acceleration[step] =
             hss_size_max(lenient_count(factor, hss_counter_name(HSS_STEP_1 + step)), 1);
+    encoding->multiband =
+        lenient_count(sole_child(reading, parent, "multiband"), "multiband_factor");
     size_t mode = word_index(hss_xml_text(parent, "calibrationMode"), modes, HSS_COUNT(modes));
     encoding->calibration = mode < HSS_COUNT(modes) ? mode : HSS_CALIBRATION_UNSTATED;
 

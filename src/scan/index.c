@@ -183,6 +183,11 @@ static bool add_acquisition(struct hss_scan *scan, const struct hss_mrd_message 
                         "the scan is non-Cartesian: its trajectory is \"%s\". Spiral, radial, EPI "
                         "and other such trajectories are not reconstructed",
                         encoding->trajectory);
+    if (encoding->multiband > 1)
+        return hss_fail(error, HSS_UNSUPPORTED,
+                        "the scan is simultaneous multi-slice, with multiband factor %zu; its "
+                        "slices are not separated",
+                        encoding->multiband);
     /* Many writers leave center_sample unset. */
     if (line.centre == 0)
         line.centre = (uint16_t)((line.first + line.end) / 2);

@@ -70,6 +70,11 @@ def radial(scan):
     scan.encoding["trajectory"] = "radial"
 
 
+@refused("unsupported", "simultaneous multi-slice")
+def multiband(scan):
+    scan.encoding["parallelImaging"] = {"multiband": {"multiband_factor": 2}}
+
+
 @refused("unsupported", "no image lines")
 def only_navigators(scan):
     scan.readouts = [readout.copy(flags=flag(23)) for readout in scan.readouts]
