@@ -1,4 +1,4 @@
-/* Fourier transforms. Plans are measured once for each length and then shared by all threads. */
+/* Fourier transforms. Plans are made once for each length and then shared by all threads. */
 #ifndef HSSRECON_FFT_H
 #define HSSRECON_FFT_H
 

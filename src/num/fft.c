@@ -79,16 +79,19 @@ static const struct hss_fft_plan *find_plan(size_t length)
     return plan;
 }
 
-static const struct hss_fft_plan *measure_plan(size_t length, struct hss_error *error)
+static const struct hss_fft_plan *make_plan(size_t length, struct hss_error *error)
 {
-    struct hss_fft_plan *plan = hss_alloc(1, sizeof *plan, error), *measured = NULL;
+    struct hss_fft_plan *plan = hss_alloc(1, sizeof *plan, error), *made = NULL;
     float complex *input = hss_alloc(length, sizeof *input, error);
     float complex *output = hss_alloc(length, sizeof *output, error);
     if (!plan || !input || !output)
         goto out;
     load_built_in_wisdom();
+    /* Inner loops run on quick sizes. Any other length is passed over once or twice a plane, which
+     * never repays a tenth of a second's measuring. */
+    bool quick = hss_fft_quick_size(length, 16) == length;
     plan->plan = fftwf_plan_dft_1d((int)length, input, output, FFTW_FORWARD,
-                                   FFTW_MEASURE | FFTW_WISDOM_ONLY);
+                                   quick ? FFTW_MEASURE | FFTW_WISDOM_ONLY : FFTW_ESTIMATE);
     if (!plan->plan) {
         plan->plan = fftwf_plan_dft_1d((int)length, input, output, FFTW_FORWARD, FFTW_MEASURE);
         save_wisdom();
@@ -99,13 +102,13 @@ static const struct hss_fft_plan *measure_plan(size_t length, struct hss_error *
     }
     plan->length = length;
     plan->next = plans;
-    plans = measured = plan;
+    plans = made = plan;
     plan = NULL;
 out:
     free(output);
     free(input);
     free(plan);
-    return measured;
+    return made;
 }
 
 const struct hss_fft_plan *hss_fft_plan(size_t length, struct hss_error *error)
@@ -116,7 +119,7 @@ const struct hss_fft_plan *hss_fft_plan(size_t length, struct hss_error *error)
     pthread_mutex_lock(&planner);
     plan = find_plan(length);
     if (!plan)
-        plan = measure_plan(length, error);
+        plan = make_plan(length, error);
     pthread_mutex_unlock(&planner);
     return plan;
 }

@@ -44,6 +44,10 @@ def test_run_writes_each_format_by_its_suffix(cli, tmp_path):
     with tarfile.open(tmp_path / "out.dicom.tar") as archive:
         assert sum(member.isfile() for member in archive) == 2
     assert "out.png with image 1; --image chooses from 0 to 1" in done.stderr
+
+
+def test_run_keeps_the_plans_that_it_measures(cli):
+    cli("run", "-", "-o", "long.mrd", stdin=scans.make(size=(1280, 8), coils=1).stream())
     assert "fftw" in (cli.cache / "hssrecon/wisdom").read_text()
 
 
