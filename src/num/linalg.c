@@ -15,9 +15,15 @@
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static sem_t free_places;
 
+/* Only OpenBLAS's threaded builds have this, and their headers leave it out. */
+extern int blas_thread_shutdown_(void) __attribute__((weak));
+
 static void set_up(void)
 {
     openblas_set_num_threads(1);
+    /* The threads that it started on loading would spin for a tenth of a second, on our cores. */
+    if (blas_thread_shutdown_)
+        blas_thread_shutdown_();
     sem_init(&free_places, 0, MOST_CALLERS);
 }
 
