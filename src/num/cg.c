@@ -74,6 +74,11 @@ double hss_cg_dot(const float *x, const float *y, size_t length)
     return run_pass(length, (struct pass){.left = x, .right = y});
 }
 
+void hss_cg_combine(float a, const float *x, float b, const float *y, float *out, size_t length)
+{
+    run_pass(length, (struct pass){.updates = {{a, b, x, y, out}}});
+}
+
 bool hss_cg_alloc(struct hss_cg *cg, size_t length, struct hss_error *error)
 {
     *cg = (struct hss_cg){

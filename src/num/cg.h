@@ -61,5 +61,7 @@ bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float
                   struct hss_error *error);
 
 double hss_cg_dot(const float *x, const float *y, size_t length);
+/* out = a x + b y, on every core. `out` may be either of them. */
+void hss_cg_combine(float a, const float *x, float b, const float *y, float *out, size_t length);
 
 #endif

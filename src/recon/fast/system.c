@@ -2,9 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-#include "num/vector_kernels.h"
 
 /* Of the maps' own penalty. Under 1, because the ridge already confines the image to the body. */
 #define CONFINEMENT 0.3F
@@ -20,7 +17,13 @@
 /* y = a x + b y */
 static void combine(float a, const float complex *x, float b, float complex *y, size_t length)
 {
-    HSS_KERNELS(hss_vector_kernels)->combine(a, (const float *)x, b, (float *)y, 2 * length);
+    hss_cg_combine(a, (const float *)x, b, (const float *)y, (float *)y, 2 * length);
+}
+
+/* y = a x, whatever y held. Unlike memcpy and memset, this uses every core. */
+static void assign(float a, const float complex *x, float complex *y, size_t length)
+{
+    hss_cg_combine(a, (const float *)x, 0, (const float *)x, (float *)y, 2 * length);
 }
 
 bool hss_system_alloc(struct hss_system *system, const struct hss_samples *samples,
@@ -107,13 +110,12 @@ bool hss_system_refine(struct hss_system *system, float floor, const struct hss_
 {
     /* The pull carries over from one ridge to the next, which saves transforming every coil. */
     float complex *residual = (float complex *)system->cg.residual;
-    size_t bytes = system->length * sizeof *residual;
     hss_ridge_adapt(system->ridge, system->images, floor);
-    memcpy(residual, system->pull, bytes);
+    assign(1, system->pull, residual, system->length);
     hss_ridge_add(system->ridge, -system->strength, -CONFINEMENT, system->images, residual);
     if (!solve(system, goal, system->images, error))
         return false;
-    memcpy(system->pull, residual, bytes);
+    assign(1, residual, system->pull, system->length);
     hss_ridge_add(system->ridge, system->strength, CONFINEMENT, system->images, system->pull);
     return true;
 }
@@ -123,8 +125,8 @@ bool hss_system_tune(struct hss_system *system, const struct hss_system_goal *go
 {
     const struct hss_samples *samples = system->samples;
     float complex *residual = (float complex *)system->cg.residual;
-    memset(residual, 0, system->length * sizeof *residual);
-    memset(system->slope, 0, system->length * sizeof *system->slope);
+    assign(0, system->images, residual, system->length);
+    assign(0, system->images, system->slope, system->length);
     hss_ridge_add(system->ridge, -system->strength, 0, system->images, residual);
     if (!solve(system, goal, system->slope, error))
         return false;
