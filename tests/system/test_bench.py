@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import scans
-from service import PATIENCE
+from service import BUILD, PATIENCE
 
 BENCH = Path(__file__).resolve().parents[1] / "bench"
 
@@ -40,3 +40,11 @@ def test_the_matrix_takes_each_input_by_each_route(tmp_path):
 def test_the_whole_matrix(tmp_path):
     rows, _ = bench(tmp_path, "matrix", "--size=48x47x1x4")
     assert len({row["method"] for row in rows}) == 5 and len({row["output"] for row in rows}) == 6
+
+
+@pytest.mark.soak
+def test_an_iteration_is_timed_part_by_part():
+    done = subprocess.run([BUILD / "tests/bench/iteration"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    parts = [line.split()[0] for line in done.stdout.splitlines()[2:]]
+    assert parts == ["encoding", "ridge", "vectors"]
