@@ -25,11 +25,13 @@ struct task {
     pthread_cond_t changed;
 };
 
-/* A lane works through its own run of indices before it takes from the others. So neighbouring
- * indices, and the same index of the next loop, tend to meet in one core's cache. */
+/* A lane works through its own run of indices from the front, and then takes from the back of the
+ * others. So neighbouring indices, and the same index of the next loop, tend to meet in one core's
+ * cache. */
 struct run {
-    _Alignas(64) atomic_size_t next;
-    size_t end;
+    _Alignas(64) atomic_size_t claims; /* from both ends */
+    atomic_size_t from_back;
+    size_t first, length;
 };
 
 struct loop {
@@ -106,8 +108,10 @@ static void run_bodies(struct loop *loop, size_t lane)
     self.in_loop = true;
     for (size_t i = 0; i < loop->lanes; i++) {
         struct run *run = &loop->runs[(lane + i) % loop->lanes];
-        for (size_t index = run->next++; index < run->end; index = run->next++)
-            loop->body(loop->context, index, lane);
+        for (size_t from_front = 0; run->claims++ < run->length; from_front++) {
+            size_t place = i == 0 ? from_front : run->length - ++run->from_back;
+            loop->body(loop->context, run->first + place, lane);
+        }
     }
     self.in_loop = false;
 }
@@ -264,8 +268,9 @@ void hss_parallel(size_t count, hss_loop_body *body, void *context)
     struct loop loop = {.body = body, .context = context, .lanes_taken = 1};
     loop.lanes = hss_size_min(count, lanes(pool));
     for (size_t lane = 0; lane < loop.lanes; lane++) {
-        atomic_init(&loop.runs[lane].next, count * lane / loop.lanes);
-        loop.runs[lane].end = count * (lane + 1) / loop.lanes;
+        struct run *run = &loop.runs[lane];
+        run->first = count * lane / loop.lanes;
+        run->length = count * (lane + 1) / loop.lanes - run->first;
     }
     pthread_mutex_lock(&pool->lock);
     LIST_INSERT_HEAD(&pool->loops, &loop, link);

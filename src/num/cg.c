@@ -9,7 +9,7 @@
 
 /* A pass does all its work on one block before the next, so that it reads memory once. */
 #define BLOCK ((size_t)4096)
-#define LEAST_CHUNK (8 * BLOCK)
+#define LEAST_CHUNK (3 * BLOCK)
 #define MOST_CHUNKS ((size_t)64)
 
 /* out = a x + b y */
@@ -24,8 +24,7 @@ struct update {
 struct pass {
     struct update updates[2];
     const float *left, *right;
-    bool backwards; /* so as to start on what the pass before left in cache */
-    size_t length, chunk, chunks;
+    size_t layers, layer_length, chunk; /* a chunk is the same stretch of each layer */
     double *sums;
 };
 
@@ -44,45 +43,48 @@ static float run_block(const struct pass *pass, size_t at, size_t count)
     return sum;
 }
 
-static void run_chunk(void *context, size_t index, size_t lane)
+static void run_chunk(void *context, size_t chunk, size_t lane)
 {
     (void)lane;
     const struct pass *pass = context;
-    size_t chunk = pass->backwards ? pass->chunks - 1 - index : index;
-    size_t end = hss_size_min((chunk + 1) * pass->chunk, pass->length);
+    size_t end = hss_size_min((chunk + 1) * pass->chunk, pass->layer_length);
     double sum = 0;
-    for (size_t at = chunk * pass->chunk; at < end; at += BLOCK)
-        sum += run_block(pass, at, hss_size_min(BLOCK, end - at));
+    for (size_t layer = 0; layer < pass->layers; layer++)
+        for (size_t at = chunk * pass->chunk; at < end; at += BLOCK)
+            sum += run_block(pass, layer * pass->layer_length + at, hss_size_min(BLOCK, end - at));
     pass->sums[chunk] = sum;
 }
 
-static double run_pass(size_t length, struct pass pass)
+static double run_pass(size_t length, size_t layers, struct pass pass)
 {
     double sums[MOST_CHUNKS], sum = 0;
     pass.sums = sums;
-    pass.length = length;
-    pass.chunk = hss_size_max(hss_size_round_up(length / MOST_CHUNKS + 1, BLOCK), LEAST_CHUNK);
-    pass.chunks = (length + pass.chunk - 1) / pass.chunk;
-    hss_parallel(pass.chunks, run_chunk, &pass);
-    for (size_t i = 0; i < pass.chunks; i++)
+    pass.layers = layers;
+    pass.layer_length = length / layers;
+    pass.chunk =
+        hss_size_round_up(hss_size_max(length / MOST_CHUNKS, LEAST_CHUNK) / layers + 1, BLOCK);
+    size_t chunks = (pass.layer_length + pass.chunk - 1) / pass.chunk;
+    hss_parallel(chunks, run_chunk, &pass);
+    for (size_t i = 0; i < chunks; i++)
         sum += sums[i];
     return sum;
 }
 
 double hss_cg_dot(const float *x, const float *y, size_t length)
 {
-    return run_pass(length, (struct pass){.left = x, .right = y});
+    return run_pass(length, 1, (struct pass){.left = x, .right = y});
 }
 
 void hss_cg_combine(float a, const float *x, float b, const float *y, float *out, size_t length)
 {
-    run_pass(length, (struct pass){.updates = {{a, b, x, y, out}}});
+    run_pass(length, 1, (struct pass){.updates = {{a, b, x, y, out}}});
 }
 
 bool hss_cg_alloc(struct hss_cg *cg, size_t length, struct hss_error *error)
 {
     *cg = (struct hss_cg){
         .length = length,
+        .layers = 1,
         .residual = hss_alloc_uncleared(length, sizeof(float), error),
         .direction = hss_alloc_uncleared(length, sizeof(float), error),
         .applied = hss_alloc_uncleared(length, sizeof(float), error),
@@ -105,7 +107,7 @@ void hss_cg_free(struct hss_cg *cg)
 static double update_residual(struct hss_cg *cg, double a, double b, const float *source)
 {
     struct update update = {a, b, cg->applied, source, cg->residual};
-    double energy = run_pass(cg->length, (struct pass){.updates = {update}, .backwards = true});
+    double energy = run_pass(cg->length, cg->layers, (struct pass){.updates = {update}});
     cg->last_residual = sqrt(energy);
     return energy;
 }
@@ -147,7 +149,7 @@ bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float
             turn = record->turns[step - 1] = record->replay ? record->turns[step - 1] : turn;
         float *direction = record ? record->directions + step * cg->length : cg->direction;
         struct update renew = {.a = 1, .x = steepest, .b = turn, .y = previous, .out = direction};
-        run_pass(cg->length, (struct pass){.updates = {move, renew}});
+        run_pass(cg->length, cg->layers, (struct pass){.updates = {move, renew}});
         move.out = NULL;
 
         double curvature = problem->apply(problem->context, direction, cg->applied);
@@ -164,6 +166,6 @@ bool hss_cg_solve(struct hss_cg *cg, const struct hss_cg_problem *problem, float
             energy = update_residual(cg, -length, 1, cg->residual);
     }
     if (move.out)
-        run_pass(cg->length, (struct pass){.updates = {move}});
+        run_pass(cg->length, cg->layers, (struct pass){.updates = {move}});
     return true;
 }

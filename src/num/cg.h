@@ -45,6 +45,9 @@ struct hss_cg_problem {
 /* Workspace for any number of solves, and the outcome of the last. */
 struct hss_cg {
     size_t length; /* may be lowered between solves */
+    /* A vector may be several equal layers, such as images. A core then works on the same stretch
+     * of each, which suits an operator that does too. It starts as 1. */
+    size_t layers;
     float *residual, *direction, *applied;
 
     size_t steps;

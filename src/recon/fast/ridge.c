@@ -157,9 +157,18 @@ static bool has_stencils(const struct hss_ridge *ridge, size_t band)
     return band * BAND < ridge->stencil_rows;
 }
 
-static void adapt_band(void *context, size_t band, size_t lane)
+/* Loops take a band of every map before the next, so that a core keeps the rows that it has in the
+ * encoding. */
+static size_t band_in_turn(const struct hss_ridge *ridge, size_t index)
+{
+    size_t maps = ridge->maps->count;
+    return index % maps * (ridge->bands / maps) + index / maps;
+}
+
+static void adapt_band(void *context, size_t index, size_t lane)
 {
     const struct pass *pass = context;
+    size_t band = band_in_turn(pass->ridge, index);
     (has_stencils(pass->ridge, band) ? adapt_stencils : adapt_weights)(pass, band, lane);
 }
 
@@ -168,10 +177,11 @@ void hss_ridge_adapt(struct hss_ridge *ridge, const float complex *images, float
     hss_parallel(ridge->bands, adapt_band, &(struct pass){ridge, images, .floor = floor});
 }
 
-static void add_band(void *context, size_t band, size_t lane)
+static void add_band(void *context, size_t index, size_t lane)
 {
     const struct pass *pass = context;
     const struct hss_ridge *ridge = pass->ridge;
+    size_t band = band_in_turn(ridge, index);
     size_t width = ridge->maps->grid.width, step = ridge->maps->knot_step;
     const float *image = has_stencils(ridge, band) ? load_band(pass, band, lane, 2, 2) : NULL;
     double product = 0;

@@ -49,6 +49,7 @@ bool hss_system_alloc(struct hss_system *system, const struct hss_samples *sampl
         hss_system_free(system);
         return false;
     }
+    system->cg.layers = maps->count;
     hss_encoding_leave_out(system->encoding, samples->held_out);
     hss_encoding_adjoint(system->encoding, samples->values, system->images);
     return true;
