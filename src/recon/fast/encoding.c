@@ -31,6 +31,8 @@ struct hss_encoding {
     uint32_t *columns; /* [line]: the grid's column that it is */
     struct line *line_list;
     float *weights; /* [line][height], with the scale of both transforms */
+    bool all_even;
+    float *column_weights; /* [width]: each line's first weight */
 
     size_t batch;
     float complex *lines; /* [batch][line][pitch] */
@@ -112,11 +114,13 @@ struct hss_encoding *hss_encoding_create(const struct hss_maps *maps, size_t row
         .columns = hss_alloc(rows, sizeof *encoding->columns, error),
         .line_list = hss_alloc(rows, sizeof *encoding->line_list, error),
         .weights = hss_alloc_uncleared(rows * grid.height, sizeof *encoding->weights, error),
+        .column_weights = hss_alloc(grid.width, sizeof *encoding->column_weights, error),
         .scratch = hss_alloc(hss_parallel_lanes() * 3 * tile_length, sizeof(float complex), error),
         .tile_length = tile_length,
     };
     if (encoding->along_row && encoding->along_line && encoding->present && encoding->places &&
-        encoding->columns && encoding->line_list && encoding->weights && encoding->scratch) {
+        encoding->columns && encoding->line_list && encoding->weights && encoding->column_weights &&
+        encoding->scratch) {
         mark_present(encoding);
         list_lines(encoding, rows, columns, positions);
         size_t coil_bytes = encoding->turn.count * encoding->turn.pitch * sizeof(float complex);
@@ -135,6 +139,7 @@ void hss_encoding_destroy(struct hss_encoding *encoding)
         return;
     free(encoding->scratch);
     free(encoding->lines);
+    free(encoding->column_weights);
     free(encoding->weights);
     free(encoding->line_list);
     free(encoding->columns);
@@ -193,18 +198,41 @@ static void transform_rows(const struct pass *pass, size_t index, size_t coil,
     }
 }
 
+/* From a tile of the images to one coil's transformed rows. Overwrites the lane's first tile. */
+static void encode_tile(const struct pass *pass, size_t index, size_t coil, size_t lane,
+                        float complex *tile)
+{
+    const struct hss_encoding *encoding = pass->encoding;
+    struct hss_grid grid = encoding->maps->grid;
+    const float complex *images = pass->in + index * HSS_TILE_ROWS * grid.width;
+    float complex *product = lane_tile(encoding, lane, 0);
+    for (size_t map = 0; map < encoding->maps->count; map++)
+        multiply_tile(encoding, index, pass->first_coil + coil, map,
+                      images + map * hss_grid_pixels(grid), false, map > 0, product);
+    transform_rows(pass, index, coil, product, tile);
+}
+
+/* Its adjoint, on conjugates, summed over the coils. */
+static void decode_tile(const struct pass *pass, size_t index, size_t coil, size_t lane,
+                        const float complex *tile)
+{
+    const struct hss_encoding *encoding = pass->encoding;
+    struct hss_grid grid = encoding->maps->grid;
+    float complex *images = pass->out + index * HSS_TILE_ROWS * grid.width;
+    float complex *product = lane_tile(encoding, lane, 0);
+    transform_rows(pass, index, coil, tile, product);
+    for (size_t map = 0; map < encoding->maps->count; map++)
+        multiply_tile(encoding, index, pass->first_coil + coil, map, product, true,
+                      pass->first_coil + coil > 0, images + map * hss_grid_pixels(grid));
+}
+
 static void forward_tile(void *context, size_t index, size_t lane)
 {
     const struct pass *pass = context;
     const struct hss_encoding *encoding = pass->encoding;
-    struct hss_grid grid = encoding->maps->grid;
-    const float complex *images = pass->in + index * HSS_TILE_ROWS * grid.width;
-    float complex *product = lane_tile(encoding, lane, 0), *tile = lane_tile(encoding, lane, 1);
+    float complex *tile = lane_tile(encoding, lane, 1);
     for (size_t coil = 0; coil < pass->coils; coil++) {
-        for (size_t map = 0; map < encoding->maps->count; map++)
-            multiply_tile(encoding, index, pass->first_coil + coil, map,
-                          images + map * hss_grid_pixels(grid), false, map > 0, product);
-        transform_rows(pass, index, coil, product, tile);
+        encode_tile(pass, index, coil, lane, tile);
         encoding->kernels->turn(&encoding->turn, tile,
                                 batch_line(encoding, coil, 0) + index * HSS_TILE_ROWS);
     }
@@ -214,16 +242,26 @@ static void adjoint_tile(void *context, size_t index, size_t lane)
 {
     const struct pass *pass = context;
     const struct hss_encoding *encoding = pass->encoding;
-    struct hss_grid grid = encoding->maps->grid;
-    float complex *images = pass->out + index * HSS_TILE_ROWS * grid.width;
-    float complex *product = lane_tile(encoding, lane, 0), *tile = lane_tile(encoding, lane, 2);
+    float complex *tile = lane_tile(encoding, lane, 2);
     for (size_t coil = 0; coil < pass->coils; coil++) {
         encoding->kernels->turn_back(&encoding->turn,
                                      batch_line(encoding, coil, 0) + index * HSS_TILE_ROWS, tile);
-        transform_rows(pass, index, coil, tile, product);
-        for (size_t map = 0; map < encoding->maps->count; map++)
-            multiply_tile(encoding, index, pass->first_coil + coil, map, product, true,
-                          pass->first_coil + coil > 0, images + map * hss_grid_pixels(grid));
+        decode_tile(pass, index, coil, lane, tile);
+    }
+}
+
+/* Where every line is even, the rows are independent, and a tile never leaves the cache. */
+static void normal_tile(void *context, size_t index, size_t lane)
+{
+    const struct pass *pass = context;
+    const struct hss_encoding *encoding = pass->encoding;
+    size_t width = encoding->maps->grid.width;
+    float complex *tile = lane_tile(encoding, lane, 1);
+    for (size_t coil = 0; coil < pass->coils; coil++) {
+        encode_tile(pass, index, coil, lane, tile);
+        for (float complex *row = tile; row < tile + HSS_TILE_ROWS * width; row += width)
+            encoding->kernels->weigh_conjugate(encoding->column_weights, row, row, width);
+        decode_tile(pass, index, coil, lane, tile);
     }
 }
 
@@ -241,6 +279,7 @@ void hss_encoding_leave_out(struct hss_encoding *encoding, const uint8_t *marked
 {
     size_t height = encoding->maps->grid.height;
     float both_ways = transform_scale(encoding) * transform_scale(encoding);
+    encoding->all_even = true;
     for (size_t line = 0; line < encoding->turn.count; line++) {
         struct line *own = &encoding->line_list[line];
         float *weights = memset(line_weights(encoding, line), 0, height * sizeof *weights);
@@ -251,6 +290,8 @@ void hss_encoding_leave_out(struct hss_encoding *encoding, const uint8_t *marked
         for (size_t i = own->first; i < own->end; i++)
             if (!marked || !marked[i])
                 weights[encoding->places[i]] = own->even ? both_ways * (float)height : both_ways;
+        encoding->all_even &= own->even;
+        encoding->column_weights[encoding->columns[line]] = weights[0];
     }
 }
 
@@ -332,5 +373,10 @@ void hss_encoding_adjoint(struct hss_encoding *encoding, const float complex *sa
 
 void hss_encoding_normal(struct hss_encoding *encoding, const float complex *in, float complex *out)
 {
-    run((struct pass){encoding, normal_line, .in = in, .out = out});
+    struct pass pass = {encoding, normal_line, .coils = encoding->maps->coils, .in = in,
+                        .out = out};
+    if (encoding->all_even)
+        hss_parallel(encoding->maps->grid.height / HSS_TILE_ROWS, normal_tile, &pass);
+    else
+        run(pass);
 }

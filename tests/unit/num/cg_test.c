@@ -8,7 +8,7 @@
 #include "unit/unit.h"
 
 /* Several chunks, and no whole number of vectors. */
-#define LENGTH ((size_t)70001)
+#define LENGTH ((size_t)70005)
 /* The system is diagonal, with so many distinct values: CG needs as many steps. */
 #define VALUES ((size_t)5)
 
@@ -79,6 +79,7 @@ static void it_takes_a_step_for_each_eigenvalue(void **state)
     struct hss_cg_problem problem = plain;
     for (enum hss_isa isa = HSS_ISA_PLAIN; isa <= HSS_ISA_AVX512; isa++) {
         hss_isa_limit(isa);
+        cg.layers = isa == HSS_ISA_AVX2 ? 3 : 1;
         require_ok(solve_from_zero(&problem, &error));
         assert_int_equal(cg.steps, VALUES);
         assert_true(largest_error() < 1e-5);

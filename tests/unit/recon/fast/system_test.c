@@ -116,7 +116,7 @@ static void the_normal_map_is_the_adjoint_of_the_forward_map(void **state)
     }
 }
 
-/* Such lines skip their transforms. */
+/* Such lines skip their transforms, and if all are such, the whole pass over the lines. */
 static void so_it_is_where_lines_span_the_grid(void **state)
 {
     (void)state;
@@ -129,7 +129,7 @@ static void so_it_is_where_lines_span_the_grid(void **state)
     float complex gains[PIXELS], images[PIXELS], samples[COUNT], two_passes[PIXELS], one[PIXELS];
     float penalty[PIXELS] = {0};
     uint32_t positions[COUNT];
-    uint8_t marked[COUNT] = {[1] = 1};
+    uint8_t marked[COUNT] = {0};
     struct hss_random random = {17};
     for (size_t i = 0; i < PIXELS; i++) {
         gains[i] = random_complex(&random);
@@ -142,11 +142,14 @@ static void so_it_is_where_lines_span_the_grid(void **state)
     struct hss_encoding *encoding =
         hss_encoding_create(&maps, SIDE, SIDE, positions, COUNT, &error);
     require_ok(encoding);
-    hss_encoding_leave_out(encoding, marked);
-    hss_encoding_forward(encoding, images, samples);
-    hss_encoding_adjoint(encoding, samples, two_passes);
-    hss_encoding_normal(encoding, images, one);
-    assert_true(relative_error(one, two_passes, PIXELS) < 1e-5);
+    for (uint8_t one_is_broken = 0; one_is_broken <= 1; one_is_broken++) {
+        marked[1] = one_is_broken;
+        hss_encoding_leave_out(encoding, marked);
+        hss_encoding_forward(encoding, images, samples);
+        hss_encoding_adjoint(encoding, samples, two_passes);
+        hss_encoding_normal(encoding, images, one);
+        assert_true(relative_error(one, two_passes, PIXELS) < 1e-5);
+    }
     hss_encoding_destroy(encoding);
 }
 
