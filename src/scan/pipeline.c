@@ -169,6 +169,17 @@ static void explain_noise(struct run *run)
                                 "whitened.");
 }
 
+/* Partial Fourier alone stays under twofold, and folds nothing over. */
+static void explain_folding(struct hss_scan *scan, const struct hss_tally *tally)
+{
+    if (tally->groups == HSS_GROUPS_LINES && tally->acceleration > 2 &&
+        tally->acceleration > (double)scan->frames[0]->channels)
+        hss_scan_warn(scan,
+                      "The lines are undersampled %.1f-fold, which is more than the number of "
+                      "coils (%zu), so some fold-over may remain.",
+                      tally->acceleration, scan->frames[0]->channels);
+}
+
 static bool reconstruct(struct run *run, struct hss_error *error)
 {
     const struct hss_pipeline *pipeline = run->pipeline;
@@ -218,6 +229,8 @@ bool hss_pipeline_run(const struct hss_pipeline *pipeline, json_t *summary, stru
     struct hss_stores *stores = &run.stores;
     bool ok = reconstruct(&run, error);
     struct hss_tally tally = hss_lanes_free(run.lanes);
+    if (ok)
+        explain_folding(&stores->scan, &tally);
     hss_summarise(summary, stores, &tally, run.noise_is_kept);
     ok = ok && hss_views_finish(stores->views, error) &&
          hss_path_sync(pipeline->directory, error) &&

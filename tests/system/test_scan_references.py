@@ -84,6 +84,12 @@ def test_a_steady_change_across_pooled_frames_leaves_no_ghost(daemon, accelerati
     assert not check(daemon, scan, "pooled").job["warnings"]
 
 
+@pytest.mark.parametrize("coils, warned", [(2, True), (8, False)])
+def test_more_acceleration_than_coils_is_warned_of(daemon, coils, warned):
+    warnings = run(daemon, make((32, 96), coils, acceleration=4)).job["warnings"]
+    assert any("fold-over" in warning for warning in warnings) == warned
+
+
 def test_a_single_period_of_interleaving_is_warned_of(daemon):
     scan = make(acceleration=2, reference="interleaved", repetitions=2, motion=0)
     assert "ghost" in check(daemon, scan, "pooled").job["warnings"][0]
