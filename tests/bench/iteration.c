@@ -122,10 +122,7 @@ int main(void)
     struct head head = {.coils = 16, .rows = 640, .columns = 320, .noise = 0.1};
     struct hss_plane plane = {.data = head_make(head)};
     struct hss_undersampling discs = {.pattern = HSS_PATTERN_POISSON, .acceleration = 6};
-    uint8_t *mask = cleared(head.rows, head.columns);
-    require_ok(hss_undersampling_mask(&discs, head.rows, head.columns, mask, &error));
-    hss_kspace_thin(&plane.data, mask);
-    free(mask);
+    thin_by(&plane.data, discs);
 
     struct hss_fast fast = {.plane = &plane, .report = &(struct hss_plane_report){0}};
     require_ok(hss_fast_predict(&fast, &hss_recon_defaults, &error));
